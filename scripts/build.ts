@@ -1,0 +1,52 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
+
+const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
+
+/** Leaves the commands' handlers in a file of their own, so that `--help` parses none of them. */
+const lazyHandlers: Plugin = {
+  name: 'lazy-handlers',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/handlers\/index\.ts$/ }, ({ kind }) =>
+      kind === 'dynamic-import' ? { path: './handlers.cjs', external: true } : undefined,
+    ),
+};
+
+rmSync('dist', { recursive: true, force: true });
+const [workflows] = await Promise.all([
+  bundleWorkflowCode({
+    workflowsPath: resolve('workflows/index.ts'),
+    workflowInterceptorModules: [resolve('workflows/interceptors.ts')],
+    logger: new DefaultLogger('WARN'),
+  }),
+  // Commands start many times faster from a bundle in CommonJS than from node_modules through the ES module loader.
+  build({
+    ...common,
+    entryPoints: {
+      'e3d-pilot': 'src/cli/e3d-pilot.ts',
+      'e3d-debate': 'src/cli/e3d-debate.ts',
+      handlers: 'src/cli/handlers/index.ts',
+    },
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    supported: { 'dynamic-import': false },
+    minifyWhitespace: true,
+    minifySyntax: true,
+    external: ['ai', '@ai-sdk/*', '@pydantic/genai-prices', 'tar'],
+    define: { 'import.meta.url': 'bundleUrl', VERSION: JSON.stringify(version) },
+    banner: { js: '"use strict";const bundleUrl=require("node:url").pathToFileURL(__filename).href;' },
+    plugins: [lazyHandlers],
+  }),
+  build({
+    ...common,
+    entryPoints: { worker: 'src/worker/main.ts' },
+    format: 'esm',
+    packages: 'external',
+    splitting: true,
+  }),
+]);
+writeFileSync('dist/workflows.js', workflows.code);
+writeFileSync('dist/build.json', JSON.stringify({ version, builtAt: Date.now() }));
