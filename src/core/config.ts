@@ -1,0 +1,100 @@
+import * as z from 'zod';
+import { PROVIDER_SPEC } from './provider-spec.ts';
+
+const command = z.string().trim().min(1);
+const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
+const panel = z
+  .union([provider, z.array(provider).min(1)], 'expected a provider or a list of providers')
+  .transform((value) => [...new Set([value].flat())]);
+const insidePath = z
+  .string()
+  .regex(/^(?!\/)(?!(?:.*\/)?\.\.(?:\/|$))(?!\.git(?:\/|$))(?!\.?\/*$)/, 'expected a path inside the repository');
+
+const UNUSED = 'Accepted, and not used by any command yet.';
+
+/** `.e3d-pilot/config.json`. The reference page and config.schema.json are generated from it. */
+export const configSchema = z.strictObject({
+  $schema: z.string().optional().describe('Lets an editor check the file.'),
+  providers: z.strictObject({
+    discover: panel.optional().describe(UNUSED),
+    ideate: panel.optional().describe(UNUSED),
+    draft: provider.describe('Writes and revises the spec.'),
+    negotiate: panel.describe('All of these must approve the same spec.'),
+    execute: provider
+      .optional()
+      .describe('Writes the code. Default: the drafter, which `e3d-code`, `s2c` and `csr` also mean.'),
+    review: panel.describe('All of these must approve the diff.'),
+  }),
+  verify: z
+    .array(command)
+    .default([])
+    .describe('Commands that must pass on the result. When empty, they are detected.'),
+  setup: z
+    .string()
+    .optional()
+    .describe(
+      'Command that readies a worktree, such as `npm ci`. Default: detected from the lockfile. `""` runs nothing.',
+    ),
+  execute_local_data_paths: z
+    .array(insidePath)
+    .default([])
+    .describe('Git-ignored files and folders to copy into each worktree. Missing ones are skipped.'),
+  protected_paths: z
+    .array(command)
+    .default([])
+    .describe('Globs that no change may touch. `*` crosses `/`, and a folder covers its contents.'),
+  protect_ci: z
+    .boolean()
+    .default(true)
+    .describe('Also protect CI definitions, which a pushed branch runs before anyone approves its merge.'),
+  max_diff_files: z.int().min(1).default(25).describe('Most files that a run may change.'),
+  max_diff_lines: z
+    .int()
+    .min(1)
+    .default(1500)
+    .describe(
+      'Most lines that a run may add and remove. Each 1,000 bytes of a binary file or of very long lines count as one.',
+    ),
+  docs: z
+    .string()
+    .optional()
+    .describe(
+      'Guidance document that models are told to read. Default: `AGENTS.md`, `CLAUDE.md` and `CONTRIBUTING.md`, where present.',
+    ),
+  pr: z
+    .strictObject({
+      base_branch: command.optional().describe('The branch that work starts from. Default: detected.'),
+      draft: z.boolean().default(true).describe(UNUSED),
+      labels: z.array(z.string()).default([]).describe(UNUSED),
+      backend: z
+        .enum(['auto', 'github', 'local'])
+        .default('local')
+        .describe('Every value leaves a local review branch; nothing is pushed yet.'),
+    })
+    .prefault({}),
+  research_topics: z.string().optional().describe(UNUSED),
+  analogy_domains: z.array(z.string()).optional().describe(UNUSED),
+  candidate_scoring: z
+    .strictObject({ provider, workers: z.int().min(3).max(5).default(3) })
+    .optional()
+    .describe(UNUSED),
+  live_verify: z.strictObject({ command }).optional().describe(UNUSED),
+  notify: z
+    .strictObject({ email: z.strictObject({ to: z.string(), command: command.optional() }).optional() })
+    .optional()
+    .describe(UNUSED),
+  approval: z
+    .strictObject({ implementation_required: z.boolean().default(true), merge_required: z.boolean().default(true) })
+    .optional()
+    .describe(UNUSED),
+  tracking: z.strictObject({ project_url: z.string().optional() }).optional().describe(UNUSED),
+});
+
+export type Config = z.output<typeof configSchema>;
+
+/** Names that the original tool gave to its external executor. */
+const OWN_EXECUTOR = ['e3d-code', 's2c', 'csr'];
+
+export function coderOf({ providers }: Config): string {
+  return providers.execute && !OWN_EXECUTOR.includes(providers.execute) ? providers.execute : providers.draft;
+}

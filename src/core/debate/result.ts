@@ -1,0 +1,128 @@
+import type { Artifacts } from '../asks/ask.ts';
+import type { CallSuccess, Usage } from '../job.ts';
+import { restoreNames } from './labels.ts';
+import { parseSeatReply, parseSynthesis, type Synthesis } from './replies.ts';
+import type { Consensus, DebateRecord, DebateRequest, SeatBrief } from './types.ts';
+
+export interface SeatPosition {
+  provider: string;
+  /** The seat's last position. */
+  text: string;
+  first: string;
+  changed: boolean;
+  why_changed: string | null;
+  /** Whether it still disagreed in its last turn. Null when it never saw the others' answers. */
+  disagrees: boolean | null;
+  last_round: number;
+}
+
+export interface LostSeat {
+  provider: string;
+  round: number;
+  reason: string;
+}
+
+export interface Verdict {
+  final_answer: string;
+  consensus: Consensus;
+  dissent: { present: boolean | null; summary: string };
+  positions: SeatPosition[];
+  seats_unavailable: LostSeat[];
+  consensus_note?: string;
+}
+
+export function answered<Brief>(calls: readonly ({ ok: false } | CallSuccess<Brief>)[] = []): CallSuccess<Brief>[] {
+  return calls.filter((call) => call.ok);
+}
+
+/** Round 1 is answered blind, so agreement counts only from round 2, and only among two or more. */
+export function hasConverged(rounds: DebateRecord['rounds']): boolean {
+  const last = answered(rounds.at(-1));
+  return rounds.length >= 2 && last.length >= 2 && last.every(({ brief }) => brief.agrees);
+}
+
+export function tokensSent(calls: CallSuccess<SeatBrief>[]): Usage['inputTokens'] {
+  return calls.reduce((sum, { usage }) => sum + usage.inputTokens, 0);
+}
+
+function positionsOf(request: DebateRequest, record: DebateRecord, read: (ref: string) => string): SeatPosition[] {
+  return request.seats.flatMap((provider) => {
+    const turns = answered(record.rounds.flat())
+      .filter((call) => call.provider === provider)
+      .map(({ reply }) => parseSeatReply(read(reply)));
+    const [first, last] = [turns[0], turns.at(-1)];
+    if (!first || !last) return [];
+    const words = (text: string): string =>
+      text
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N}]+/gu, ' ')
+        .trim();
+    const changed = words(first.position) !== words(last.position);
+    const why = turns.findLast(
+      (turn) => turn.changed && !/^(no|none|n a|unchanged)$/.test(words(turn.changed)),
+    )?.changed;
+    return {
+      provider,
+      text: last.position,
+      first: first.position,
+      changed,
+      why_changed: (changed && why) || null,
+      disagrees: turns.length > 1 ? !last.agrees : null,
+      last_round: turns.length,
+    };
+  });
+}
+
+function names(text: string, provider: string): boolean {
+  return text.split(/[^\w.:/@+-]+/).some((word) => word.replace(/[.:]+$/, '').toLowerCase() === provider.toLowerCase());
+}
+
+/** Code has the last word: whatever the synthesizer wrote, a seat that still disagrees is named. */
+function reconcile(
+  synthesis: Synthesis | undefined,
+  positions: SeatPosition[],
+  remaining: number,
+): Omit<Verdict, 'positions' | 'seats_unavailable'> {
+  const holdouts = positions.filter(({ disagrees }) => disagrees);
+  const omitted = holdouts.filter(({ provider }) => !names(synthesis?.dissent ?? '', provider));
+  const summary = [synthesis?.dissent, ...omitted.map(({ provider, text }) => `${provider} did not agree: ${text}`)]
+    .filter(Boolean)
+    .join('\n');
+  let consensus = synthesis && remaining >= 2 ? synthesis.consensus : 'unknown';
+  if (consensus === 'full' && holdouts.length > 0)
+    consensus = holdouts.length * 2 < positions.length ? 'majority' : 'split';
+  const present = summary !== '' || (consensus === 'unknown' ? null : consensus !== 'full');
+  return {
+    final_answer: synthesis?.finalAnswer ?? '',
+    consensus,
+    dissent: { present, summary: summary || (present === false ? 'none' : 'not reported') },
+  };
+}
+
+export function verdictOf(request: DebateRequest, record: DebateRecord, artifacts: Artifacts): Verdict {
+  const read = (ref: string): string => restoreNames(artifacts.read(ref), request.labels);
+  const positions = positionsOf(request, record, read);
+  const lost = record.rounds.flatMap((calls, index) =>
+    calls.flatMap((call) => (call.ok ? [] : [{ provider: call.provider, round: index + 1, reason: call.reason }])),
+  );
+  const remaining = request.seats.length - lost.length;
+  const [synthesis] = answered(record.syntheses);
+  const verdict = reconcile(synthesis && parseSynthesis(read(synthesis.reply)), positions, remaining);
+  const loss = `Only ${remaining} of ${request.seats.length} seats answered to the end${remaining < 2 ? ', which is not a debate' : ''}.`;
+  const causes = lost.map(({ provider, round, reason }) => `${provider} was lost in round ${round} (${reason}).`);
+  return {
+    ...(lost.length > 0 && { consensus_note: [loss, ...causes].join(' ') }),
+    seats_unavailable: lost,
+    ...verdict,
+    positions,
+  };
+}
+
+/** The three closing lines of a debate. */
+export function verdictText({
+  final_answer,
+  consensus,
+  dissent,
+}: Pick<Verdict, 'final_answer' | 'consensus' | 'dissent'>): string {
+  return `FINAL ANSWER: ${final_answer}\nCONSENSUS: ${consensus}\nDISSENT: ${dissent.summary}`;
+}

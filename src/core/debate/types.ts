@@ -1,0 +1,51 @@
+import type { CallResult, Ref } from '../job.ts';
+
+export const DEBATE_REQUEST: Ref = 'request.json';
+export const PROMPT_VERSIONS = ['v2', 'v3b', 'v3c'] as const;
+
+/** What a debate's workflow needs to know. It holds no text of the question. */
+export interface DebatePlan {
+  seats: string[];
+  rounds: number;
+  /** The synthesizer, then those who may take over from it. */
+  synthesizers: string[];
+  /** The seats that may search the web. */
+  searching: string[];
+}
+
+/** `request.json`: everything that was asked for, checked and defaulted. */
+export interface DebateRequest extends DebatePlan {
+  question: string;
+  attachments: { name: string; text: string }[];
+  maxWords: number;
+  promptVersion: (typeof PROMPT_VERSIONS)[number];
+  mode: 'quick' | 'thorough';
+  /** Today in UTC, fixed at the start so that every prompt opens alike. */
+  date: string;
+  /** The neutral label under which peers and the synthesizer see each seat. */
+  labels: Record<string, string>;
+  selection: 'auto' | 'pinned' | 'explicit';
+  selectionNote: string;
+  webSearch: boolean;
+  outDir: string;
+  /** The idea on which the verdict is recorded. */
+  link?: { repo: string; ideaId: string };
+}
+
+export type Consensus = 'full' | 'majority' | 'split' | 'unknown';
+
+export interface SeatBrief {
+  agrees: boolean;
+}
+
+/** Each round's calls, then the synthesis attempts, in order. */
+export interface DebateRecord {
+  rounds: CallResult<SeatBrief>[][];
+  syntheses: CallResult[];
+}
+
+/** A seat's reply, as a reference. */
+export interface Turn {
+  provider: string;
+  reply: Ref;
+}

@@ -1,0 +1,64 @@
+import type { Config } from './config.ts';
+import { globMatcher } from './globs.ts';
+import { count } from './text.ts';
+
+/** Fixed when a run starts, so that an agent cannot loosen them. */
+export interface GuardSettings {
+  protectedPaths: string[];
+  maxFiles: number;
+  maxLines: number;
+}
+
+/** One path's real difference between two trees. A rename is a deletion and an addition. */
+export interface FileChange {
+  path: string;
+  /** Added plus removed; 0 for a binary file. */
+  lines: number;
+  /** The whole size of a binary file, or how much a text file grew. */
+  bytes: number;
+  /** A pointer to another repository, whose content no reviewer would see. */
+  submodule: boolean;
+}
+
+const CI_DEFINITIONS = [
+  '.github/workflows',
+  '.github/actions',
+  '.gitea/workflows',
+  '.forgejo/workflows',
+  '.gitlab-ci.yml',
+  '.circleci',
+  '.buildkite',
+];
+const BYTES_PER_LINE = 1000;
+
+export function guardSettings(config: Config): GuardSettings {
+  return {
+    protectedPaths: ['.e3d-pilot*', ...(config.protect_ci ? CI_DEFINITIONS : []), ...config.protected_paths],
+    maxFiles: config.max_diff_files,
+    maxLines: config.max_diff_lines,
+  };
+}
+
+/** Bytes count too, or a binary file or one huge line would pass any ceiling. */
+export function changedLines(changes: FileChange[]): number {
+  return changes.reduce((sum, { lines, bytes }) => sum + Math.max(lines, Math.ceil(bytes / BYTES_PER_LINE)), 0);
+}
+
+export function listPaths(paths: string[]): string {
+  return `${paths.slice(0, 5).join(', ')}${paths.length > 5 ? ` and ${paths.length - 5} more` : ''}`;
+}
+
+/** Every rule that the change breaks, in words. */
+export function guardViolations(changes: FileChange[], settings: GuardSettings): string[] {
+  const isProtected = globMatcher(settings.protectedPaths);
+  const touched = changes.map(({ path }) => path).filter((path) => isProtected(path));
+  const submodules = changes.filter(({ submodule }) => submodule).map(({ path }) => path);
+  const lines = changedLines(changes);
+  return [
+    touched.length > 0 && `it touches protected paths (${listPaths(touched)})`,
+    submodules.length > 0 && `it changes a nested repository (${listPaths(submodules)})`,
+    changes.length > settings.maxFiles &&
+      `it changes ${count(changes.length, 'file')} (max_diff_files is ${settings.maxFiles})`,
+    lines > settings.maxLines && `it changes ${count(lines, 'line')} (max_diff_lines is ${settings.maxLines})`,
+  ].filter((violation) => violation !== false);
+}

@@ -1,0 +1,49 @@
+import * as z from 'zod';
+import { PROVIDER_SPEC } from './provider-spec.ts';
+import type { Env } from './setting.ts';
+
+const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
+const perMillion = z.number().min(0);
+
+/** `config.json` in the home folder: what a user sets once for every repository and front end. */
+export const userConfigSchema = z.strictObject({
+  settings: z
+    .record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String))
+    .default({})
+    .describe('Defaults for the provider, call, spend, debate and pipeline settings. The environment wins.'),
+  endpoints: z
+    .record(
+      z.string().regex(/^[a-z][a-z0-9-]*$/, 'expected a name of lowercase letters, digits and dashes'),
+      z.strictObject({
+        base_url: z.url({ protocol: /^https?$/ }),
+        model: z.string().optional(),
+        api_key_env: z
+          .string()
+          .regex(/^[A-Z_][A-Z0-9_]*$/, 'expected the name of a variable, not the key itself')
+          .optional(),
+        family: z.string().optional(),
+      }),
+    )
+    .default({})
+    .describe(
+      'More OpenAI-compatible providers, by name: `base_url`, and optionally `model`, `api_key_env` and `family`.',
+    ),
+  prices: z
+    .record(z.string(), z.strictObject({ input: perMillion, output: perMillion, cached_input: perMillion.optional() }))
+    .default({})
+    .describe(
+      'Dollars per million `input`, `output` and `cached_input` tokens, by `provider:model`, model or provider.',
+    ),
+  concurrency: z.record(z.string(), z.int().min(1)).default({}).describe('Most calls at once, by provider name.'),
+  fallbacks: z
+    .record(z.string(), z.array(provider).max(8))
+    .default({})
+    .describe('Who takes a call, in order, when a provider is out of quota, by `provider:model` or provider name.'),
+});
+
+export type UserConfig = z.output<typeof userConfigSchema>;
+
+/** The shell and user config that a command was started with. A job keeps its own copy. */
+export interface Profile extends Omit<UserConfig, 'settings'> {
+  env: Env;
+}

@@ -1,0 +1,183 @@
+import * as z from 'zod';
+import { optionalText, positiveWhole, seconds, setting, wholeNumber } from './setting.ts';
+
+export const engineSettings = {
+  home: setting(
+    'E3D_PILOT_HOME',
+    optionalText,
+    'Folder for the engine, jobs, worktrees and the signing key. Default: `~/.e3d-pilot`.',
+  ),
+  cache: setting(
+    'E3D_PILOT_CACHE_DIR',
+    optionalText,
+    'Folder for the programs that we install. Default: `e3d-pilot` under `$XDG_CACHE_HOME` or `~/.cache`.',
+  ),
+  temporalBin: setting('E3D_PILOT_TEMPORAL_BIN', optionalText, 'The `temporal` program to run as the embedded server.'),
+  temporalReleases: setting(
+    'E3D_PILOT_TEMPORAL_RELEASES',
+    z.url().default('https://github.com/temporalio/cli/releases/download'),
+    "Where Temporal's release archives and checksums are downloaded from.",
+  ),
+  signingKeyFile: setting(
+    'E3D_PILOT_SIGNING_KEY_FILE',
+    optionalText,
+    'File with the key that signs payloads and approvals, at least 32 characters. Default: made once in the home folder.',
+  ),
+  idleSeconds: setting(
+    'E3D_PILOT_IDLE_SECONDS',
+    seconds.default(900),
+    'The engine stops itself after this long with no job. 0 keeps it running.',
+  ),
+  address: setting(
+    'TEMPORAL_ADDRESS',
+    optionalText,
+    '`host:port` of an external Temporal, used instead of the embedded server.',
+  ),
+  namespace: setting('TEMPORAL_NAMESPACE', z.string().default('default'), 'Namespace on the external Temporal.'),
+  apiKey: setting('TEMPORAL_API_KEY', optionalText, 'API key for the external Temporal. It turns TLS on.'),
+  tls: setting(
+    'TEMPORAL_TLS',
+    z.stringbool().optional(),
+    'Whether to use TLS. Default: on when a key or certificate is set.',
+  ),
+  tlsCa: setting('TEMPORAL_TLS_SERVER_CA_CERT_PATH', optionalText, "File with the server's CA certificate."),
+  tlsCert: setting('TEMPORAL_TLS_CLIENT_CERT_PATH', optionalText, 'File with the client certificate, for mutual TLS.'),
+  tlsKey: setting('TEMPORAL_TLS_CLIENT_KEY_PATH', optionalText, 'File with the client key, for mutual TLS.'),
+  tlsServerName: setting('TEMPORAL_TLS_SERVER_NAME', optionalText, "The name to expect in the server's certificate."),
+};
+
+export const callSettings = {
+  maxTurns: setting(
+    'E3D_PILOT_MAX_TURNS',
+    positiveWhole.default(150),
+    'Most turns that an agent may take in one call.',
+  ),
+  silence: setting(
+    'E3D_PILOT_SILENCE_TIMEOUT',
+    seconds.positive().optional(),
+    "Seconds that a provider's program may print nothing on standard output.",
+  ),
+  retries: setting(
+    'E3D_DEBATE_PROVIDER_RETRIES',
+    wholeNumber.max(10).default(2),
+    'Retries of any model call after a transient fault.',
+  ),
+  retryDelay: setting(
+    'E3D_DEBATE_PROVIDER_RETRY_DELAY',
+    seconds.default(4),
+    'Seconds before a retry, multiplied by its number.',
+  ),
+  noTextRetries: setting(
+    'E3D_DEBATE_NO_TEXT_RETRIES',
+    wholeNumber.max(10).default(1),
+    'Retries of any model call after an empty answer.',
+  ),
+  timeout: setting(
+    'E3D_PILOT_CALL_TIMEOUT',
+    seconds.positive().default(900),
+    "Seconds that a call may take, unless it edits code or the provider's own `_TIMEOUT` is set.",
+  ),
+  executeTimeout: setting(
+    'E3D_PILOT_EXECUTE_TIMEOUT',
+    seconds.positive().default(3600),
+    'Seconds that a call which edits code may take.',
+  ),
+};
+
+export const debateSettings = {
+  providers: setting(
+    'E3D_DEBATE_PROVIDERS',
+    optionalText,
+    'The seats of a debate with no `--providers`. Default: chosen from what is logged in or configured.',
+  ),
+  synthesisFallback: setting(
+    'E3D_DEBATE_SYNTH_FALLBACK',
+    z.string().default('auto'),
+    'Who takes over from a failed synthesizer: `auto` (up to two other seats), `off`, or a list of providers.',
+  ),
+  decisionLog: setting(
+    'E3D_DEBATE_DECISION_LOG',
+    optionalText,
+    "File to which each debate's decision log is appended as one line.",
+  ),
+};
+
+export const pipelineSettings = {
+  actor: setting(
+    'E3D_PILOT_ACTOR',
+    optionalText,
+    "Who decisions are recorded under. Default: git's `user.email`, then `$USER`.",
+  ),
+  negotiateRounds: setting(
+    'NEGOTIATE_MAX_ROUNDS',
+    positiveWhole.max(20).default(4),
+    'Rounds in which reviewers may ask for a revised spec.',
+  ),
+  maxPhases: setting(
+    'E3D_PILOT_CODE_MAX_PHASES',
+    positiveWhole.max(100).default(8),
+    'Most phases that a spec may have.',
+  ),
+  commandTimeout: setting(
+    'E3D_PILOT_COMMAND_TIMEOUT',
+    seconds.positive().default(1800),
+    'Seconds that a setup command, verify command or git hook may take.',
+  ),
+  sandbox: setting(
+    'E3D_PILOT_SANDBOX',
+    z.enum(['auto', 'on', 'off']).default('auto'),
+    "Whether agents' code runs in the OS sandbox. `auto` runs it unconfined, and says so, where there is none; `on` refuses.",
+  ),
+  sandboxWritable: setting(
+    'E3D_PILOT_SANDBOX_WRITABLE',
+    optionalText,
+    'More folders that sandboxed code may write to, separated by `:`.',
+  ),
+  bwrapBin: setting('E3D_PILOT_BWRAP_BIN', optionalText, 'The bubblewrap program to use as the sandbox.'),
+};
+
+const dollars = z.coerce.number().min(0);
+
+export const spendSettings = {
+  dailyCalls: setting(
+    'E3D_PILOT_DAILY_CALLS',
+    wholeNumber.optional(),
+    'Most model calls in a UTC day, across all jobs.',
+  ),
+  dailyTokens: setting('E3D_PILOT_DAILY_TOKENS', wholeNumber.optional(), 'Most tokens in a UTC day, across all jobs.'),
+  dailyUsd: setting('E3D_PILOT_DAILY_USD', dollars.optional(), 'Most dollars in a UTC day, across all jobs.'),
+  runCalls: setting('E3D_PILOT_RUN_CALLS', wholeNumber.optional(), 'Most model calls in one job.'),
+  runTokens: setting('E3D_PILOT_RUN_TOKENS', wholeNumber.optional(), 'Most tokens in one job.'),
+  runUsd: setting('E3D_PILOT_RUN_USD', dollars.optional(), 'Most dollars in one job.'),
+  scheduled: setting(
+    'E3D_PILOT_SCHEDULED',
+    z.stringbool().default(false),
+    'Marks jobs as started by a scheduler such as cron: they get a daily cap, and never run code unconfined unless the sandbox is `off`.',
+  ),
+  scheduledUsd: setting(
+    'E3D_PILOT_SCHEDULED_DAILY_USD',
+    dollars.default(25),
+    'The daily dollar cap of scheduled jobs when `E3D_PILOT_DAILY_USD` is unset.',
+  ),
+  unknownUsd: setting(
+    'E3D_PILOT_UNKNOWN_CALL_USD',
+    dollars.positive().default(1),
+    'What a call of unknown price counts as against a dollar cap.',
+  ),
+  concurrency: setting('E3D_PILOT_CONCURRENCY', positiveWhole.default(16), 'Most calls at once to each provider.'),
+  quotaWait: setting(
+    'E3D_PILOT_QUOTA_WAIT',
+    seconds.default(86_400),
+    "Most seconds that a call waits for a provider's quota to reset.",
+  ),
+  debateQuotaWait: setting(
+    'E3D_DEBATE_QUOTA_WAIT',
+    seconds.default(600),
+    'The same in a debate, where a seat that would wait longer is reported lost.',
+  ),
+  quotaPoll: setting(
+    'E3D_PILOT_QUOTA_POLL',
+    seconds.positive().default(900),
+    'Seconds to wait when a provider is out of quota and states no reset time.',
+  ),
+};

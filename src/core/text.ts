@@ -1,0 +1,47 @@
+// biome-ignore lint/suspicious/noControlCharactersInRegex: removing them is the purpose
+const ESCAPES = /\u001b(?:\[[0-?]*[ -/]*[@-~]|\][^\u0007\u001b\n]*(?:\u0007|\u001b\\))/g;
+const CONTROLS = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text that cannot move a terminal's cursor, retitle its window or reorder what it shows. */
+export function plain(text: string): string {
+  return text.replace(ESCAPES, '').replace(CONTROLS, '');
+}
+
+export function unixLines(text: string): string {
+  return text.replace(/\r\n?/g, '\n');
+}
+
+/** A label for lists, histories and messages. */
+export function oneLine(text: string, limit = 300): string {
+  const line = plain(text.trimStart().slice(0, limit * 8))
+    .replace(/\s+/g, ' ')
+    .trim();
+  return line.length > limit ? `${line.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, '')}…` : line;
+}
+
+/** The end of a long output, which is where a failing command says why. */
+export function tail(text: string, limit: number): string {
+  return text.length > limit ? `…${text.slice(1 - limit)}` : text;
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** Wraps text in a code fence that nothing inside it can close. */
+export function fenced(text: string, language = ''): string {
+  let longest = 2;
+  for (const [run] of text.matchAll(/`{3,}/g)) longest = Math.max(longest, run.length);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
+}
+
+/** Joins the parts that are present into paragraphs. */
+export function paragraphs(...parts: (string | false | undefined)[]): string {
+  return `${parts.filter(Boolean).join('\n\n')}\n`;
+}
+
+/** UTC in whole seconds, as the ledger writes it. */
+export function timestamp(date = new Date()): string {
+  return `${date.toISOString().slice(0, 19)}Z`;
+}
