@@ -1,0 +1,52 @@
+import type { FileChange } from '../core/guards.ts';
+import type { Git } from './git.ts';
+
+const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
+const SUBMODULE_MODE = '160000';
+
+async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> {
+  const lines =
+    ids.length > 0
+      ? await git(['cat-file', '--batch-check=%(objectname) %(objectsize)'], { input: `${ids.join('\n')}\n` })
+      : '';
+  return new Map(lines.split('\n').map((line) => [line.split(' ')[0] ?? '', Number(line.split(' ')[1]) || 0]));
+}
+
+/** Every path that differs between two commits or trees. Renames are not followed, so both names are judged. */
+export async function changesBetween(git: Git, from: string, to: string): Promise<FileChange[]> {
+  // First a pair of fields for each path (its modes and ids, then its name), then one field of line counts for each.
+  const fields = (await git([...PLAIN_DIFF, '-z', '--no-renames', '--raw', '--numstat', from, to]))
+    .split('\0')
+    .slice(0, -1);
+  const total = fields.length / 3;
+  const entries = Array.from({ length: total }, (_, index) => {
+    const [oldMode, newMode, oldId = '', newId = ''] = (fields[index * 2] ?? '').slice(1).split(' ');
+    const [added, removed] = (fields[total * 2 + index] ?? '').split('\t');
+    return {
+      path: fields[index * 2 + 1] ?? '',
+      submodule: oldMode === SUBMODULE_MODE || newMode === SUBMODULE_MODE,
+      oldId,
+      newId,
+      added,
+      removed,
+    };
+  });
+  const sizes = await blobSizes(
+    git,
+    entries.flatMap(({ oldId, newId }) => [oldId, newId]),
+  );
+  return entries.map(({ path, submodule, oldId, newId, added, removed }) => {
+    const [before = 0, after = 0] = [sizes.get(oldId), sizes.get(newId)];
+    const binary = added === '-';
+    return {
+      path,
+      submodule,
+      lines: binary ? 0 : Number(added) + Number(removed),
+      bytes: binary ? after : Math.max(0, after - before),
+    };
+  });
+}
+
+export function patchBetween(git: Git, from: string, to: string): Promise<string> {
+  return git([...PLAIN_DIFF, '--patch', '--find-renames', '--no-color', from, to]);
+}

@@ -1,0 +1,80 @@
+import { rootMessage, UserError } from '../core/errors.ts';
+import { applyEvent } from '../core/ideas/apply.ts';
+import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
+
+export const IDEA_ID = /^idea-[0-9a-f]{12}$/;
+
+export interface IdeaHistory {
+  idea: Idea;
+  events: LedgerEvent[];
+  /** Events that the lifecycle refused, as after merging two branches that each decided the idea. They stop its gates. */
+  conflicts: string[];
+}
+
+export interface ParsedLedger {
+  /** Each idea's lines and events, in file order. */
+  ideas: Map<string, { lines: string[]; events: LedgerEvent[] }>;
+  /** Bytes at the end that are not a whole event, left by a write that was cut short. */
+  tornBytes: number;
+}
+
+function envelopeProblem(event: Partial<LedgerEvent> | null): string | undefined {
+  if (event?.schema_version !== 1) return 'its schema_version is not 1';
+  if (!IDEA_ID.test(String(event.idea_id))) return 'its idea_id is malformed';
+  const missing = (['event_id', 'event', 'timestamp', 'actor'] as const).find(
+    (field) => typeof event[field] !== 'string',
+  );
+  return missing && `it has no ${missing}`;
+}
+
+export function parseLedger(bytes: Buffer, path: string): ParsedLedger {
+  const ledger: ParsedLedger = { ideas: new Map(), tornBytes: 0 };
+  const lines = new TextDecoder().decode(bytes).split('\n');
+  for (const [index, raw] of lines.entries()) {
+    const line = raw.trim();
+    if (line === '') continue;
+    const damaged = (problem: string): UserError =>
+      new UserError(`Line ${index + 1} of ${path} is damaged: ${problem}. Restore it from git, or correct that line.`);
+    let event: LedgerEvent;
+    try {
+      event = JSON.parse(line);
+    } catch {
+      if (index < lines.length - 1) throw damaged('it is not JSON');
+      ledger.tornBytes = bytes.length - bytes.lastIndexOf('\n') - 1;
+      break;
+    }
+    const problem = envelopeProblem(event);
+    if (problem) throw damaged(problem);
+    const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], events: [] };
+    if (idea.events.length === 0 && event.event !== 'idea_proposed')
+      throw damaged(`${event.idea_id} has not been proposed`);
+    ledger.ideas.set(event.idea_id, idea);
+    idea.lines.push(line);
+    idea.events.push(event);
+  }
+  return ledger;
+}
+
+/** Adds up one idea's events. The first is its proposal. */
+export function replay(all: LedgerEvent[]): IdeaHistory {
+  const events: LedgerEvent[] = [];
+  const conflicts: string[] = [];
+  const seen = new Set<string>();
+  let idea: Idea | undefined;
+  for (const event of all) {
+    // A union merge can repeat a line, or bring in the same approval given on another branch.
+    const repeatsApproval =
+      event.event === 'implementation_approved' &&
+      event.approval_digest !== undefined &&
+      event.approval_digest === idea?.implementation_approval?.digest;
+    if (seen.has(event.event_id) || repeatsApproval) continue;
+    seen.add(event.event_id);
+    try {
+      idea = applyEvent(idea, event);
+      events.push(event);
+    } catch (error) {
+      conflicts.push(`${event.event_id}: ${rootMessage(error)}`);
+    }
+  }
+  return { idea: idea as Idea, events, conflicts };
+}

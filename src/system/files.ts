@@ -1,0 +1,73 @@
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, isAbsolute, relative } from 'node:path';
+import { rootMessage, UserError } from '../core/errors.ts';
+import { LIMITS } from '../core/limits.ts';
+import { unixLines } from '../core/text.ts';
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+export function readIfPresent(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+/** For JSON that we wrote ourselves. */
+export function readJsonIfPresent<Value>(path: string): Value | undefined {
+  const text = readIfPresent(path);
+  return text ? JSON.parse(text) : undefined;
+}
+
+/** A reader sees the old content or the new, never a part. `flush` makes that hold through a power cut too. */
+export function writeWhole(path: string, text: string, options: { mode?: number; flush?: boolean } = {}): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(draft, text, options);
+  renameSync(draft, path);
+}
+
+export function decodeUserText(bytes: Uint8Array, subject: string): string {
+  try {
+    return unixLines(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch {
+    throw new UserError(`${subject} is not UTF-8 text. Save it as UTF-8 and try again.`);
+  }
+}
+
+/** Reads a file that a person wrote. */
+export function readUserText(path: string): string {
+  let bytes: Buffer | undefined;
+  try {
+    if (statSync(path).size <= LIMITS.fileBytes) bytes = readFileSync(path);
+  } catch (error) {
+    const cause =
+      { ENOENT: 'it does not exist', EISDIR: 'it is a folder' }[errorCode(error) ?? ''] ?? rootMessage(error);
+    throw new UserError(`Cannot read ${path}: ${cause}. Check the path.`);
+  }
+  if (!bytes) throw new UserError(`${path} is larger than ${LIMITS.fileBytes / 2 ** 20} MB. Use a smaller file.`);
+  return decodeUserText(bytes, path);
+}
+
+export function readUserJson(path: string): unknown {
+  const text = readUserText(path);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const message = rootMessage(error).replace(/at position (\d+).*/s, (_, position) => {
+      return `on line ${text.slice(0, Number(position)).split('\n').length}`;
+    });
+    throw new UserError(
+      `${path} is not valid JSON: ${message}. JSON allows no comments, trailing commas or curly quotes.`,
+    );
+  }
+}
+
+export function isInside(folder: string, path: string): boolean {
+  const route = relative(folder, path);
+  return route !== '..' && !route.startsWith('../') && !isAbsolute(route);
+}
