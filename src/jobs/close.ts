@@ -1,0 +1,36 @@
+import { rmSync } from 'node:fs';
+import { rootMessage } from '../core/errors.ts';
+import type { Ending } from '../core/job.ts';
+import { settleRemaining } from '../spend/governor.ts';
+import { groundFlights } from './flights.ts';
+import type { Job } from './job.ts';
+import { endJob, stopProcesses } from './registry.ts';
+
+export const isClosing = (job: Job): boolean => job.has('closing');
+
+/**
+ * The end of every job, however it came about: nothing of it runs on, `conclude` records what it achieved, and its keys
+ * are deleted. A job ends even when `conclude` cannot, or it would hold the engine and its client for ever.
+ */
+export async function closeJob(
+  job: Job,
+  ending: Ending,
+  conclude: () => Promise<Ending & { result?: unknown }>,
+): Promise<Ending> {
+  if (!job.outcome()) {
+    job.write('closing', '');
+    await groundFlights(job.id);
+    await stopProcesses(job);
+    settleRemaining(job);
+    const { result, ...end } = await conclude().catch((error): Ending & { result?: unknown } => {
+      return {
+        state: 'failed',
+        reason: [ending.reason, `Its result could not be recorded: ${rootMessage(error)}`].join(' ').trim(),
+      };
+    });
+    endJob(job, end, result);
+  }
+  rmSync(job.accessFile, { force: true });
+  const { state, reason } = job.outcome() ?? ending;
+  return { state, reason };
+}

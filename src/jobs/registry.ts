@@ -1,0 +1,81 @@
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Ending, JobRecord } from '../core/job.ts';
+import { oneLine, timestamp } from '../core/text.ts';
+import { errorCode, writeWhole } from '../system/files.ts';
+import { stopProcess } from '../system/supervised.ts';
+import { accessFolder, Job, type JobAccess } from './job.ts';
+
+const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+/** Makes a job's folder. When its id is taken, the job gets that id with the next free `-N`. */
+export function createJob(home: string, record: Omit<JobRecord, 'schema' | 'created_at'>, access: JobAccess): Job {
+  mkdirSync(join(home, 'jobs'), { recursive: true });
+  for (let number = 1; ; number++) {
+    const job = new Job(home, number === 1 ? record.id : `${record.id}-${number}`);
+    try {
+      mkdirSync(job.path());
+    } catch (error) {
+      if (errorCode(error) === 'EEXIST') continue;
+      throw error;
+    }
+    job.writeJson('job.json', {
+      schema: 1,
+      ...record,
+      id: job.id,
+      created_at: new Date().toISOString(),
+    } satisfies JobRecord);
+    writeWhole(job.accessFile, JSON.stringify(access), { mode: 0o600 });
+    return job;
+  }
+}
+
+/** From here on the job is owed to the user: if its workflow is ever missing, the worker starts it. */
+export function acceptJob(job: Job): void {
+  job.write('accepted', '');
+}
+
+export const isAccepted = (job: Job): boolean => job.has('accepted');
+
+/** Removes a job that was prepared and never accepted. */
+export function discardJob(job: Job): void {
+  rmSync(job.accessFile, { force: true });
+  rmSync(job.path(), { recursive: true, force: true });
+}
+
+export function acceptedJobs(home: string): Job[] {
+  return namesIn(join(home, 'jobs'))
+    .map((id) => new Job(home, id))
+    .filter(isAccepted);
+}
+
+/** Jobs that have not ended, those not yet accepted included. */
+export function liveJobs(home: string): Job[] {
+  return namesIn(accessFolder(home)).flatMap((name) =>
+    name.endsWith('.json') ? [new Job(home, name.slice(0, -5))] : [],
+  );
+}
+
+/** The folder for one of the job's supervised processes. */
+export const processDir = (job: Job, name: string): string => job.path(`processes/${name}`);
+
+/** Ends whatever the job still has running, and deletes raw output, which has not been redacted. */
+export async function stopProcesses(job: Job): Promise<void> {
+  const folder = job.path('processes');
+  const stopAll = async (dir: string): Promise<void> => {
+    await stopProcess(dir, 'cancelled');
+    // A provider's tool loop keeps its commands one level down.
+    await Promise.all(
+      namesIn(join(dir, 'commands')).map((name) => stopProcess(join(dir, 'commands', name), 'cancelled')),
+    );
+  };
+  await Promise.all(namesIn(folder).map((name) => stopAll(join(folder, name))));
+  rmSync(folder, { recursive: true, force: true });
+}
+
+/** Records how the job ended, and forgets its keys. */
+export function endJob(job: Job, { state, reason }: Ending, result?: unknown): void {
+  const outcome = { state, reason: reason && oneLine(job.redact(reason), 2000), finished_at: timestamp(), result };
+  job.writeJson('outcome.json', outcome, true);
+  rmSync(job.accessFile, { force: true });
+}

@@ -1,0 +1,26 @@
+import { join } from 'node:path';
+import { WORKSPACE, type Workspace } from '../core/run.ts';
+import type { Env } from '../core/setting.ts';
+import type { Sandbox } from '../system/sandbox.ts';
+import type { Job } from './job.ts';
+
+export const workspaceOf = (job: Job): Workspace => job.readJson(WORKSPACE);
+
+/** Under the home folder, because temp folders are cleaned out from under long runs. */
+export const worktreePath = (job: Job, name = ''): string => join(job.home, 'worktrees', job.id, name);
+
+export function sandboxOf(job: Job, worktree: string): Sandbox {
+  const { bwrap, repo, gitDir } = workspaceOf(job);
+  return {
+    bwrap,
+    worktree: worktreePath(job, worktree),
+    readOnly: [repo, gitDir],
+    hidden: [job.home, ...job.access.keyFiles],
+  };
+}
+
+/** The job's environment without our keys, for anything that runs an agent's code. */
+export function commandEnvOf(job: Job): Env {
+  const kept = Object.entries(job.env).filter(([name]) => !job.access.keyVariables.includes(name));
+  return { ...Object.fromEntries(kept), CI: 'true', GIT_TERMINAL_PROMPT: '0' };
+}

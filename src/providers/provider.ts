@@ -1,0 +1,72 @@
+import type { SearchReport, Usage } from '../core/job.ts';
+import type { Access, Thinking } from '../core/provider-spec.ts';
+import type { Env, Setting } from '../core/setting.ts';
+import type { Sandbox } from '../system/sandbox.ts';
+
+export interface ProviderCall {
+  prompt: string;
+  /** From `name:model`, else the provider's own default. */
+  model?: string;
+  thinking?: Thinking;
+  access: Access;
+  stage: string;
+  task?: string;
+  /** The worktree and its bounds. Absent for text-only calls, which run in an empty folder. */
+  sandbox?: Sandbox;
+  /** The environment of the shell that started the job. */
+  env: Env;
+  /** The same without our keys, for commands that an agent runs. */
+  commandEnv: Env;
+  /**
+   * This attempt's private folder. It is the same after a crash, so what is kept there resumes the attempt. It is
+   * deleted once the result is stored. Further supervised processes go in `commands/<name>` below it.
+   */
+  dir: string;
+  timeoutMs: number;
+  /** For `breakerReason`. */
+  maxTurns: number;
+  signal: AbortSignal;
+  search: boolean;
+}
+
+export interface Answer {
+  text: string;
+  /** The model that answered, when the provider says. */
+  model?: string;
+  /** Absent when the provider reports no counts. `usd` is set only when it reports a cost. */
+  usage?: Usage;
+  search?: SearchReport;
+  /** How long the provider took, when that may differ from how long this worker waited. */
+  seconds?: number;
+}
+
+export interface Provider {
+  name: string;
+  kind: 'cli' | 'api' | 'executable';
+  /** The vendor whose models it serves, or null when that depends on the model. */
+  family: string | null;
+  /** Only the levels that it can enforce. */
+  access: readonly Access[];
+  settings: Setting[];
+  /** Variables that hold its keys. Each also has a `_FILE` form. */
+  keys: string[];
+  /** Whether it takes a thinking level. */
+  thinks?: boolean;
+  /** Whether it can use its vendor's web search. */
+  searches?: boolean;
+  /** Most calls at once, when the general default is too many. */
+  concurrency?: number;
+  /** Its id in the price table. */
+  priceVendor?: string;
+  defaultModel(env: Env): string | undefined;
+  /** Its own `_TIMEOUT` setting, in seconds. */
+  timeout?(env: Env): number | undefined;
+  /** Why it cannot be used, with the fix. It starts no process and sends nothing. */
+  missing(env: Env, model?: string): string | undefined;
+  /** A slower check of the same kind, which may start a process but calls no model. */
+  probe?(env: Env): Promise<string | undefined>;
+  /** Whether it may be picked unasked: logged in, or configured for us. A key in the environment is not enough. */
+  volunteers(env: Env): boolean;
+  /** Throws `CallError`. */
+  call(call: ProviderCall): Promise<Answer>;
+}

@@ -1,0 +1,37 @@
+import type { Env, Setting } from '../core/setting.ts';
+import { spendSettings } from '../core/settings.ts';
+import type { Amounts } from './tally.ts';
+
+export interface Cap {
+  scope: 'day' | 'run';
+  unit: keyof Amounts;
+  limit: number;
+  /** The setting that raises it. */
+  setting: string;
+}
+
+export function capsOf(env: Env): Cap[] {
+  const { dailyCalls, dailyTokens, dailyUsd, runCalls, runTokens, runUsd, scheduled, scheduledUsd } = spendSettings;
+  const dayDollars = dailyUsd.read(env) === undefined && scheduled.read(env) ? scheduledUsd : dailyUsd;
+  const settings: [Cap['scope'], Cap['unit'], Setting<number | undefined>][] = [
+    ['day', 'calls', dailyCalls],
+    ['day', 'tokens', dailyTokens],
+    ['day', 'usd', dayDollars],
+    ['run', 'calls', runCalls],
+    ['run', 'tokens', runTokens],
+    ['run', 'usd', runUsd],
+  ];
+  return settings.flatMap(([scope, unit, setting]) => {
+    const limit = setting.read(env);
+    return limit === undefined ? [] : [{ scope, unit, limit, setting: setting.name }];
+  });
+}
+
+/** Sums of dollars carry rounding noise, which must not refuse a call that fits exactly. */
+export const exceeds = (amount: number, { limit }: Cap): boolean => amount > limit + 1e-9;
+
+export function capMessage({ scope, unit, limit, setting }: Cap, used: number, needed: number): string {
+  const show = (amount: number): string => (unit === 'usd' ? `$${amount.toFixed(2)}` : `${Math.round(amount)} ${unit}`);
+  const later = scope === 'day' ? ', or wait until 00:00 UTC' : '';
+  return `the ${scope}'s cap of ${show(limit)} leaves no room for ${show(needed)} more (${show(used)} used). Raise ${setting}${later}`;
+}

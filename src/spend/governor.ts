@@ -1,0 +1,69 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CallError } from '../core/errors.ts';
+import type { Job } from '../jobs/job.ts';
+import { withLock } from '../system/lock.ts';
+import { type Cap, capMessage, capsOf, exceeds } from './caps.ts';
+import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
+
+export const today = (): string => new Date().toISOString().slice(0, 10);
+export const dayFile = (home: string, day: string): string => join(home, 'usage', `${day}.jsonl`);
+export const jobTally = (job: Job): Tally => new Tally(job.path('usage.jsonl')).refresh();
+
+let current: Tally | undefined;
+
+/** Kept between calls, so that checking a cap does not reread the day. */
+export function dayTally(home: string): Tally {
+  const path = dayFile(home, today());
+  if (current?.path !== path) current = new Tally(path);
+  return current.refresh();
+}
+
+/** Writes a reservation or its settlement. The job's own file comes last, as the mark that both are written. */
+export function recordUsage(job: Job, row: UsageRow): void {
+  appendRow(dayFile(job.home, row.day), row);
+  appendRow(job.path('usage.jsonl'), row);
+}
+
+/** Returns false when the call would fit only if calls in flight use less than they reserved. */
+function fits(job: Job, row: UsageRow, caps: Cap[]): boolean {
+  const tallies = { day: dayTally(job.home), run: jobTally(job) };
+  const need = amountsOf(row);
+  const verdicts = caps.map((cap) => {
+    const { settled, reserved, rows } = tallies[cap.scope];
+    if (rows.has(row.key)) return true;
+    const [used, needed] = [settled[cap.unit], need[cap.unit]];
+    if (exceeds(used + needed, cap)) throw new CallError('budget', capMessage(cap, used, needed));
+    return !exceeds(used + reserved[cap.unit] + needed, cap);
+  });
+  return verdicts.every(Boolean);
+}
+
+/** Holds room under every cap for one attempt, once. Throws a `budget` failure when there can be none. */
+export async function reserve(
+  job: Job,
+  estimate: Omit<UsageRow, 'day' | 'settled'>,
+  signal: AbortSignal,
+): Promise<UsageRow> {
+  const held = jobTally(job).rows.get(estimate.key);
+  if (held) return held;
+  const caps = capsOf(job.env);
+  const attempt = (): UsageRow | undefined => {
+    const row = { ...estimate, day: today(), settled: false };
+    if (caps.length > 0 && !fits(job, row, caps)) return undefined;
+    recordUsage(job, row);
+    return row;
+  };
+  for (;;) {
+    const row = caps.length > 0 ? await withLock(join(job.home, 'usage', 'lock'), attempt, { signal }) : attempt();
+    if (row) return row;
+    await sleep(100, undefined, { signal });
+  }
+}
+
+/** For a job that is ending. A call that was cut off has been paid for by an unknown amount, so its reservation stands. */
+export function settleRemaining(job: Job): void {
+  for (const row of jobTally(job).rows.values()) {
+    if (!row.settled) recordUsage(job, { ...row, settled: true, usd: null });
+  }
+}

@@ -1,0 +1,69 @@
+import type { Env } from '../core/setting.ts';
+import { type Cap, capsOf } from './caps.ts';
+import { dayTally, today } from './governor.ts';
+import type { UsageRow } from './tally.ts';
+
+export interface Totals {
+  calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  searches: number;
+  /** The cost of the calls whose price is known. */
+  usd: number;
+  unknown_price_calls: number;
+  /** Calls whose provider reported no token counts. */
+  estimated_calls: number;
+}
+
+/** Sums what was really used. Calls in flight are left out. */
+export function totalsOf(rows: Iterable<UsageRow>): Totals {
+  const totals = {
+    calls: 0,
+    input_tokens: 0,
+    output_tokens: 0,
+    searches: 0,
+    usd: 0,
+    unknown_price_calls: 0,
+    estimated_calls: 0,
+  };
+  for (const row of rows) {
+    if (!row.settled) continue;
+    for (const field of ['calls', 'input_tokens', 'output_tokens', 'searches'] as const) totals[field] += row[field];
+    if (row.usd === null) totals.unknown_price_calls += row.calls;
+    else totals.usd += row.usd;
+    if (row.estimated) totals.estimated_calls += row.calls;
+  }
+  return { ...totals, usd: Number(totals.usd.toFixed(6)) };
+}
+
+/** Today's use against today's caps. A null limit means none. */
+export function budgetOf(home: string, env: Env) {
+  const { path, rows, settled, reserved } = dayTally(home);
+  const totals = totalsOf(rows.values());
+  const caps = capsOf(env);
+  const limit = (unit: Cap['unit']): number | null =>
+    caps.find((cap) => cap.scope === 'day' && cap.unit === unit)?.limit ?? null;
+  const remaining = (unit: Cap['unit']): number | null => {
+    const most = limit(unit);
+    return most === null ? null : Math.max(0, Number((most - settled[unit] - reserved[unit]).toFixed(6)));
+  };
+  return {
+    principal: 'local',
+    day: today(),
+    resets_at: new Date(Date.parse(today()) + 86_400_000).toISOString(),
+    state_file: path,
+    calls_today: totals.calls,
+    calls_limit: limit('calls'),
+    remaining_calls: remaining('calls'),
+    est_tokens_today: totals.input_tokens + totals.output_tokens,
+    est_tokens_limit: limit('tokens'),
+    remaining_est_tokens: remaining('tokens'),
+    searches_today: totals.searches,
+    searches_limit: null,
+    remaining_searches: null,
+    usd_today: totals.usd,
+    unknown_price_calls_today: totals.unknown_price_calls,
+    usd_limit: limit('usd'),
+    remaining_usd: remaining('usd'),
+  };
+}
