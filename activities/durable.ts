@@ -1,0 +1,85 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
+import { RetryLater } from '../src/calls/call-model.ts';
+import { rootMessage, UserError } from '../src/core/errors.ts';
+import type { JobInput } from '../src/core/job.ts';
+import { oneLine } from '../src/core/text.ts';
+import { isUnsigned, UNSIGNED_MESSAGE } from '../src/core/unsigned.ts';
+import { isClosing } from '../src/jobs/close.ts';
+import { joinFlight } from '../src/jobs/flights.ts';
+import { Job } from '../src/jobs/job.ts';
+
+const HEARTBEAT_MS = 1000;
+/** An error that we did not foresee may be a passing one, but each retry could repeat paid work. */
+const UNFORESEEN_ATTEMPTS = 3;
+
+function toFailure(error: unknown, attempt: number): Error {
+  if (error instanceof ApplicationFailure) return error;
+  if (error instanceof RetryLater) {
+    return ApplicationFailure.create({
+      message: error.message,
+      type: error.failure.kind,
+      nextRetryDelay: error.delayMs,
+    });
+  }
+  if (!(error instanceof UserError)) console.error(error);
+  const nonRetryable = error instanceof UserError || attempt >= UNFORESEEN_ATTEMPTS;
+  return ApplicationFailure.create({ message: oneLine(rootMessage(error), 800), type: 'fatal', nonRetryable });
+}
+
+/** Makes an activity of `work`: it heartbeats, passes on cancellation, and gives errors their retry type. */
+export function durable<Input, Result>(
+  work: (input: Input, signal: AbortSignal) => Promise<Result>,
+  jobOf?: (input: Input) => string,
+) {
+  return async (input: Input): Promise<Result> => {
+    if (isUnsigned(input)) throw ApplicationFailure.nonRetryable(UNSIGNED_MESSAGE, 'unsigned');
+    const context = Context.current();
+    const { workflowExecution, activityId, attempt } = context.info;
+    const flight = joinFlight(`${workflowExecution?.runId}/${activityId}`, jobOf?.(input), (signal) =>
+      work(input, signal),
+    );
+    const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    // Only a workflow's own cancellation stops the work. After a timeout or a worker's shutdown, the next attempt joins it.
+    const interrupted = context.cancelled.catch(async (cancellation: CancelledFailure) => {
+      if (context.cancellationDetails?.cancelRequested !== true) {
+        throw ApplicationFailure.create({
+          message: `Handed back: ${cancellation.message}`,
+          type: 'transient',
+          nextRetryDelay: 1,
+        });
+      }
+      flight.abort.abort();
+      return flight.result;
+    });
+    try {
+      // An absent result would look like an unsigned one.
+      return ((await Promise.race([flight.result, interrupted])) ?? null) as Result;
+    } catch (error) {
+      throw flight.abort.signal.aborted ? new CancelledFailure('CANCELLED') : toFailure(error, attempt);
+    } finally {
+      clearInterval(heartbeat);
+    }
+  };
+}
+
+/** The same for a step of a job, which is refused once the job has begun to close. */
+export function jobStep(home: string) {
+  return <Input extends JobInput, Result>(
+    work: (job: Job, input: Input, signal: AbortSignal) => Result | Promise<Result>,
+  ) =>
+    durable<Input, Result>(
+      async (input, signal) => {
+        const job = new Job(home, input.job);
+        if (isClosing(job)) throw new UserError('the job has ended');
+        try {
+          return await work(job, input, signal);
+        } catch (error) {
+          // The message enters workflow history.
+          if (error instanceof UserError) error.message = job.redact(error.message);
+          throw error;
+        }
+      },
+      (input) => input.job,
+    );
+}

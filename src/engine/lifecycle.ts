@@ -1,0 +1,104 @@
+import { UserError } from '../core/errors.ts';
+import { engineSettings } from '../core/settings.ts';
+import { writeWhole } from '../system/files.ts';
+import { lastingRandom, openHome } from '../system/home.ts';
+import { builtFile, isNewer, thisBuild } from '../system/installation.ts';
+import { waitUntil } from '../system/liveness.ts';
+import { withLock } from '../system/lock.ts';
+import { obtainTool } from '../system/programs.ts';
+import { openSigner } from '../system/signer.ts';
+import { lastWords, spawnDaemon, stopDaemon } from './daemon.ts';
+import type { Engine, WorkerState } from './engine.ts';
+import { startServer } from './server.ts';
+import { temporalTool } from './temporal-tool.ts';
+
+/** How long a stopping worker may wait for paid HTTP calls, which no later worker could adopt. */
+export const DRAIN_MS = 120_000;
+
+export interface RunningEngine {
+  address: string;
+  taskQueue: string;
+  searchable: boolean;
+}
+
+/** Jobs' files are local, and so is their queue. A new key gets a new queue, as it could not verify the old one's histories. */
+export function taskQueueOf({ env }: Engine): string {
+  const home = lastingRandom(openHome(env), 'home-id');
+  return `e3d-pilot-${openSigner(env).sign('fingerprint', { home }).slice(0, 12)}`;
+}
+
+export function withEngineLock<Result>(engine: Engine, work: () => Promise<Result>): Promise<Result> {
+  return withLock(engine.file('lock'), work, { timeoutMs: DRAIN_MS + 200_000 });
+}
+
+function suits(worker: WorkerState | undefined, address: string | undefined, taskQueue: string): worker is WorkerState {
+  return (
+    worker !== undefined &&
+    worker.address === address &&
+    worker.taskQueue === taskQueue &&
+    !isNewer(thisBuild(), worker.build)
+  );
+}
+
+export function spawnWorker(engine: Engine, address: string, taskQueue: string): void {
+  const settings = Object.fromEntries(Object.values(engineSettings).map(({ name }) => [name, engine.env[name]]));
+  const env = { ...settings, [engineSettings.home.name]: engine.home };
+  const pid = spawnDaemon(engine, 'worker', [process.execPath, builtFile('worker.js'), engine.dir, address], env);
+  writeWhole(
+    engine.file('worker.json'),
+    JSON.stringify({ pid, build: thisBuild(), address, taskQueue } satisfies WorkerState),
+  );
+}
+
+function healthy(engine: Engine, taskQueue: string): RunningEngine | undefined {
+  const { worker, address } = engine;
+  const ready = engine.readiness(worker);
+  return ready && suits(worker, address, taskQueue)
+    ? { address: worker.address, taskQueue, searchable: ready.searchable }
+    : undefined;
+}
+
+async function repair(engine: Engine, taskQueue: string, program: string | undefined): Promise<RunningEngine> {
+  const ensureWorker = async (address: string): Promise<void> => {
+    const { worker } = engine;
+    const pid = worker?.pid;
+    if (suits(worker, address, taskQueue)) return;
+    await stopDaemon(engine, pid, DRAIN_MS + 5000);
+    spawnWorker(engine, address, taskQueue);
+  };
+  const { address } = engine;
+  if (address) await ensureWorker(address);
+  else await startServer(engine, program ?? (await obtainTool(temporalTool, engine.env, () => {})), ensureWorker);
+
+  await waitUntil(() => !engine.worker || engine.readiness(engine.worker) !== undefined, 90_000);
+  const running = healthy(engine, taskQueue);
+  if (running) return running;
+  const fix = engine.external
+    ? 'Check TEMPORAL_ADDRESS and its credentials, or unset it.'
+    : 'See "e3d-pilot engine logs".';
+  throw new UserError(`The worker did not start (${lastWords(engine, 'worker')}). ${fix}`);
+}
+
+/** Starts or replaces whichever part is missing, dead or outdated. It costs a few file reads when all is well. */
+export async function ensureEngine(engine: Engine, say: (message: string) => void): Promise<RunningEngine> {
+  const taskQueue = taskQueueOf(engine);
+  // Before looking, so that an engine that is about to stop for idleness sees that it is wanted.
+  writeWhole(engine.file('last-used'), '');
+  const running = healthy(engine, taskQueue);
+  if (running) return running;
+  for (const setting of Object.values(engineSettings)) setting.read(engine.env);
+  const program = engine.address ? undefined : await obtainTool(temporalTool, engine.env, say);
+  const attempt = (): Promise<RunningEngine> =>
+    withEngineLock(engine, async () => healthy(engine, taskQueue) ?? repair(engine, taskQueue, program));
+  // A part may be killed while it starts. An external server's refusal would only be repeated.
+  return engine.external ? attempt() : attempt().catch(attempt);
+}
+
+/** Jobs are not cancelled: their agents keep working, and the next start picks everything up. */
+export async function stopEngine(engine: Engine): Promise<void> {
+  if (!engine.worker && !engine.server) return;
+  await withEngineLock(engine, async () => {
+    await stopDaemon(engine, engine.worker?.pid, DRAIN_MS + 5000);
+    await stopDaemon(engine, engine.server?.pid, 2000);
+  });
+}

@@ -1,0 +1,21 @@
+import type { Job } from '../jobs/job.ts';
+import { workspaceOf } from '../jobs/workspace.ts';
+
+const LANDED = 'landed.json';
+
+export interface Landing {
+  task: string;
+  commit: string;
+}
+
+/** The tasks that have landed, in order. This one file is the run's head, so a landing is either whole or absent. */
+export const landingsOf = (job: Job): Landing[] => job.find(LANDED) ?? [];
+
+export const headOf = (job: Job): string => landingsOf(job).at(-1)?.commit ?? workspaceOf(job).baseSha;
+
+export function recordLanding(job: Job, landing: Landing): void {
+  job.writeJson(LANDED, [...landingsOf(job), landing], true);
+}
+
+/** Where a job keeps work that is on no branch. */
+export const savedRef = (job: Job, name = ''): string => `refs/e3d-pilot/${job.id}/${name}`;

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { createActivities } from '../../activities/index.ts';
+import { rootMessage } from '../core/errors.ts';
+import { signingCodec } from '../engine/codec.ts';
+import { connectionOptions } from '../engine/connection.ts';
+import { Engine, type WorkerReady } from '../engine/engine.ts';
+import { DRAIN_MS, taskQueueOf } from '../engine/lifecycle.ts';
+import { Session } from '../engine/session.ts';
+import { writeWhole } from '../system/files.ts';
+import { isHeldOpen } from '../system/in-flight.ts';
+import { builtFile } from '../system/installation.ts';
+import { waitUntil } from '../system/liveness.ts';
+import { openSigner } from '../system/signer.ts';
+import { keepHouse } from './housekeeping.ts';
+
+async function serve(engine: Engine, address: string): Promise<void> {
+  Runtime.install({ logger: new DefaultLogger('WARN'), shutdownSignals: [] });
+  // The embedded server boots while this process loads.
+  if (!(await waitUntil(() => engine.address === address, 60_000, 10))) throw new Error('the server did not come up');
+
+  const signer = openSigner(engine.env);
+  const taskQueue = taskQueueOf(engine);
+  const connection = await NativeConnection.connect(connectionOptions(engine, address));
+  const [searchable, worker] = await Promise.all([
+    new Session(engine, { address, taskQueue, searchable: false }).prepareNamespace(),
+    Worker.create({
+      connection,
+      namespace: engine.namespace,
+      taskQueue,
+      workflowBundle: { codePath: builtFile('workflows.js') },
+      activities: createActivities(engine.home, signer),
+      dataConverter: { payloadCodecs: [signingCodec(signer)] },
+      // Activities mostly wait on models, and the governor has its own limits.
+      maxConcurrentActivityTaskExecutions: 2000,
+      maxEagerActivityReservationsPerWorkflowTask: 16,
+      maxCachedWorkflows: 500,
+      // How soon another worker takes over a dead one's workflows.
+      stickyQueueScheduleToStartTimeout: '1s',
+      // Cancellation arrives only with a heartbeat.
+      maxHeartbeatThrottleInterval: '1s',
+    }),
+  ]);
+
+  const stopping = new AbortController();
+  process.once('SIGTERM', () => stopping.abort());
+  stopping.signal.addEventListener('abort', async () => {
+    worker.shutdown();
+    await waitUntil(() => !isHeldOpen(), DRAIN_MS);
+    // Time to store the last results, and to hand running activities back so that the next worker need not wait for them.
+    await sleep(150);
+    process.exit(0);
+  });
+  const running = worker.run();
+  writeWhole(engine.file('ready.json'), JSON.stringify({ pid: process.pid, searchable } satisfies WorkerReady));
+  console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
+  await Promise.all([
+    running,
+    keepHouse(engine, new Session(engine, { address, taskQueue, searchable }), stopping.signal),
+  ]);
+}
+
+serve(new Engine(process.env), process.argv[3] ?? '').catch((error) => {
+  console.error(rootMessage(error));
+  process.exit(1);
+});

@@ -1,0 +1,44 @@
+import { existsSync, statSync } from 'node:fs';
+import type { Ending, JobKind } from '../core/job.ts';
+import { closeDebate } from '../debates/close.ts';
+import type { Session } from '../engine/session.ts';
+import type { Job } from '../jobs/job.ts';
+import { discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
+import { closeImplementation } from '../pipeline/close.ts';
+
+const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
+  debate: closeDebate,
+  implement: closeImplementation,
+};
+
+/** Time for the command that made a job to start its workflow. */
+const STARTING_MS = 2000;
+/** How long a job waits for the signal that `--print-signal` printed. */
+const UNSENT_MS = 86_400_000;
+
+const ageOf = (path: string): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+
+async function tend(job: Job, session: Session): Promise<void> {
+  if (ageOf(job.path('accepted')) < STARTING_MS) return;
+  const state = job.outcome() ? 'closed' : await session.workflowState(job.id);
+  if (state === 'closed') {
+    await CLOSERS[job.record.kind](job, { state: 'failed', reason: 'its workflow was terminated' });
+  } else if (state !== 'running' && existsSync(job.accessFile)) {
+    // The engine's database was lost. Every finished step is stored with the job, so nothing is bought again.
+    await session.startJob(job, { replace: state === 'foreign' });
+  }
+}
+
+/** Sees that each live job has a workflow, or else an ending. Returns how many are live. */
+export async function sweepJobs(session: Session, log: (error: unknown) => void): Promise<number> {
+  let live = 0;
+  for (const job of liveJobs(session.engine.home)) {
+    if (!isAccepted(job)) {
+      if (ageOf(job.accessFile) > UNSENT_MS && existsSync(job.accessFile) && !isAccepted(job)) discardJob(job);
+    } else if (existsSync(job.accessFile) && job.access.engine === session.engine.name) {
+      live++;
+      await tend(job, session).catch(log);
+    }
+  }
+  return live;
+}

@@ -1,0 +1,81 @@
+import {
+  condition,
+  continueAsNew,
+  defineQuery,
+  defineSignal,
+  isCancellation,
+  setCurrentDetails,
+  setDefaultSignalHandler,
+  setHandler,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { rootMessage } from '../src/core/errors.ts';
+import {
+  ANSWER_QUERY,
+  DECISIONS,
+  type Decision,
+  type DecisionAnswer,
+  type IdeaAddress,
+} from '../src/core/ideas/decision.ts';
+import { isSettled } from '../src/core/ideas/lifecycle.ts';
+import type { ImplementInput } from '../src/core/run.ts';
+import { implement } from './implement.ts';
+import { step } from './step.ts';
+
+const answerQuery = defineQuery<DecisionAnswer | null, [string]>(ANSWER_QUERY);
+const statusQuery = defineQuery<{ answers: Record<string, DecisionAnswer>; refusedUnsigned: number }>('status');
+
+async function startImplementation(input: ImplementInput, ideaId: string): Promise<void> {
+  await startChild(implement, {
+    workflowId: input.job,
+    args: [input],
+    staticSummary: `Implement ${ideaId}`,
+    typedSearchAttributes: workflowInfo().typedSearchAttributes,
+    // It records its own outcome in the ledger, so it does not depend on this workflow.
+    parentClosePolicy: 'ABANDON',
+    workflowIdReusePolicy: 'REJECT_DUPLICATE',
+  }).catch((error) => {
+    if (error.name !== 'WorkflowExecutionAlreadyStartedError') throw error;
+  });
+}
+
+/** Waits at an idea's gates and takes decisions one at a time. The ledger holds its state, so it can start afresh at any point. */
+export async function idea({ repo, ideaId }: IdeaAddress): Promise<string> {
+  const inbox: Decision[] = [];
+  const answers: Record<string, DecisionAnswer> = {};
+  let refusedUnsigned = 0;
+  const refuse = (): void =>
+    setCurrentDetails(`Refused ${++refusedUnsigned} signals that were not signed for this workflow.`);
+
+  for (const name of DECISIONS) {
+    // The codec has replaced any body whose signature is wrong. The name inside a good one is covered by it.
+    setHandler(
+      defineSignal<[Decision?]>(name),
+      (decision) => void (decision?.signal === name ? inbox.push(decision) : refuse()),
+    );
+  }
+  setDefaultSignalHandler(refuse);
+  setHandler(answerQuery, (requestId) => answers[requestId] ?? null);
+  setHandler(statusQuery, () => ({ answers, refusedUnsigned }));
+
+  for (;;) {
+    await condition(() => inbox.length > 0 || workflowInfo().continueAsNewSuggested);
+    const decision = inbox.shift();
+    if (!decision) return continueAsNew<typeof idea>({ repo, ideaId });
+
+    const answer = await step(`${decision.signal} by ${decision.actor}`)
+      .decide({ repo, ideaId, decision })
+      .catch((error): DecisionAnswer => {
+        if (isCancellation(error)) throw error;
+        return { accepted: false, reason: rootMessage(error) };
+      });
+    answers[decision.request_id] = answer;
+    setCurrentDetails(
+      `${decision.signal} by ${decision.actor}: ${answer.accepted ? `accepted, now ${answer.status}` : answer.reason}`,
+    );
+    if (!answer.accepted) continue;
+    if (answer.start) await startImplementation(answer.start, ideaId);
+    if (isSettled(answer.status) && inbox.length === 0) return answer.status;
+  }
+}

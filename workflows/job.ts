@@ -1,0 +1,23 @@
+import { ApplicationFailure, CancellationScope, CancelledFailure, isCancellation } from '@temporalio/workflow';
+import { rootMessage } from '../src/core/errors.ts';
+import type { Ending } from '../src/core/job.ts';
+
+/** Ends the job as failed, for a reason that is no fault of the program. */
+export function stop(reason: string): never {
+  throw ApplicationFailure.nonRetryable(reason, 'stopped');
+}
+
+/** Runs a job's story, and closes the job however that ends. */
+export async function runJob(story: () => Promise<void>, close: (ending: Ending) => Promise<Ending>): Promise<Ending> {
+  let ending: Ending = { state: 'succeeded' };
+  try {
+    await story();
+  } catch (error) {
+    const cancelled = isCancellation(error) || CancellationScope.current().consideredCancelled;
+    ending = cancelled ? { state: 'cancelled' } : { state: 'failed', reason: rootMessage(error) };
+  }
+  const closed = await CancellationScope.nonCancellable(() => close(ending));
+  if (closed.state === 'cancelled') throw new CancelledFailure('The job was cancelled');
+  if (closed.state === 'failed') stop(ending.reason ?? closed.reason ?? 'The job failed');
+  return closed;
+}

@@ -1,0 +1,15 @@
+import { proxyActivities } from '@temporalio/workflow';
+import type { Activities } from '../activities/index.ts';
+
+/** The activities, labelled with `summary` in the Temporal UI. */
+export function step(summary: string): Activities {
+  return proxyActivities<Activities>({
+    summary,
+    // Each step keeps its own deadline. Here only a dead worker has to be noticed, and heartbeats do that.
+    startToCloseTimeout: '8 days',
+    heartbeatTimeout: '5s',
+    // These attempts are for crashes. Failed model calls have a smaller limit, which the activity counts itself.
+    retry: { initialInterval: '100ms', maximumInterval: '2s', maximumAttempts: 50 },
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  });
+}
