@@ -1,0 +1,198 @@
+import { accessSync, constants, existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import * as z from 'zod';
+import { assignLabels } from '../core/debate/labels.ts';
+import { DEBATE_REQUEST, type DebatePlan, type DebateRequest, PROMPT_VERSIONS } from '../core/debate/types.ts';
+import { rootMessage, UserError } from '../core/errors.ts';
+import { JOB_INPUT } from '../core/job.ts';
+import { LIMITS } from '../core/limits.ts';
+import { providerList } from '../core/provider-spec.ts';
+import { debateSettings } from '../core/settings.ts';
+import { count, oneLine, unixLines } from '../core/text.ts';
+import { validate } from '../core/validate.ts';
+import { acceptJob } from '../jobs/registry.ts';
+import { onePerFamily, volunteers } from '../providers/choose.ts';
+import { requireAccess, resolveVoice, unavailableError, type Voice, whyMissing } from '../providers/registry.ts';
+import { today } from '../spend/governor.ts';
+import { randomHex } from '../system/digest.ts';
+import { decodeUserText, isInside, readUserText } from '../system/files.ts';
+import type { Context } from './context.ts';
+import { checkCanStart, newJob, redact } from './new-job.ts';
+import { findIdea, repositoryFor } from './repository.ts';
+
+export type { DebateOutcome } from '../debates/close.ts';
+
+const whole = (most: number) => {
+  const message = `expected a whole number from 1 to ${most}`;
+  return z.coerce.number(message).int(message).min(1, message).max(most, message);
+};
+
+const optionsSchema = z.object({
+  question: z.string().optional(),
+  questionFile: z.string().optional(),
+  files: z.array(z.string()).default([]),
+  /** Bytes piped to the command: the question if there is no other, else an attachment. */
+  piped: z.custom<Uint8Array>().optional(),
+  providers: z.array(z.string()).optional(),
+  synthesizer: z.string().optional(),
+  rounds: whole(LIMITS.rounds).default(2),
+  maxWords: whole(10_000).default(200),
+  prompts: z.enum(PROMPT_VERSIONS).default('v2'),
+  webSearch: z.enum(['on', 'off']).optional(),
+  outDir: z.string().optional(),
+  repo: z.string().optional(),
+  idea: z.string().optional(),
+});
+export type DebateOptions = z.input<typeof optionsSchema>;
+type Options = z.output<typeof optionsSchema>;
+
+const AUTO_SEATS = 3;
+
+function materialOf(
+  context: Context,
+  { question: given, questionFile, files, piped }: Options,
+): Pick<DebateRequest, 'question' | 'attachments'> {
+  const read = (path: string): string => readUserText(resolve(context.cwd, path));
+  const input = piped ? decodeUserText(piped, 'The piped input') : '';
+  const asked = questionFile ? read(questionFile) : given;
+  const question = unixLines(asked ?? input).trim();
+  if (!question) throw new UserError('There is no question. Give it as an argument, or with --question-file.');
+  const attachments = files.map((path) => ({ name: oneLine(basename(path)), text: read(path) }));
+  if (asked !== undefined && input.trim()) attachments.push({ name: 'standard input', text: input });
+  if (attachments.reduce((sum, { text }) => sum + text.length, question.length) > LIMITS.questionChars) {
+    throw new UserError(`The question and its attachments are over ${LIMITS.questionChars} characters. Send less.`);
+  }
+  return {
+    question: redact(context, question),
+    attachments: attachments.map(({ name, text }) => ({ name, text: redact(context, text) })),
+  };
+}
+
+function usable({ profile }: Context, spec: string): Voice {
+  const voice = resolveVoice(spec, profile);
+  requireAccess(voice, 'text');
+  const missing = whyMissing(voice, profile);
+  if (missing) throw unavailableError(voice, missing);
+  return voice;
+}
+
+async function seatsOf(
+  context: Context,
+  given: string[] | undefined,
+): Promise<{ voices: Voice[] } & Pick<DebateRequest, 'selection' | 'selectionNote'>> {
+  const pinned = debateSettings.providers.read(context.env);
+  const names = given ?? (pinned ? providerList(pinned) : undefined);
+  if (!names) {
+    const voices = onePerFamily(await volunteers(context.profile)).slice(0, AUTO_SEATS);
+    const found = voices.map(({ spec }) => spec).join(', ');
+    if (voices.length < 2) {
+      throw new UserError(
+        `A debate needs two providers from different vendors, and ${found ? `only ${found} is` : 'none is'} logged in or configured. Name them with --providers; see "e3d-pilot providers list".`,
+      );
+    }
+    return {
+      voices,
+      selection: 'auto',
+      selectionNote: `Chose ${found}: logged in or configured, one for each vendor.`,
+    };
+  }
+  const voices = names.map((spec) => usable(context, spec));
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated)
+    throw new UserError(
+      `"${repeated}" is listed twice. For two seats from one provider, give each a model, as name:model.`,
+    );
+  if (names.length < 2 || names.length > LIMITS.seats) {
+    throw new UserError(
+      `A debate needs 2 to ${LIMITS.seats} providers, and got ${names.length}. List them as --providers a,b.`,
+    );
+  }
+  return given
+    ? { voices, selection: 'explicit', selectionNote: 'Named by the caller.' }
+    : { voices, selection: 'pinned', selectionNote: `Named by ${debateSettings.providers.name}.` };
+}
+
+/** By default only seats synthesize, so the question reaches no vendor that the user did not choose. */
+function synthesizersOf(context: Context, seats: string[], chosen = seats[0] as string): string[] {
+  const fallback = debateSettings.synthesisFallback.read(context.env);
+  const others = { auto: seats, off: [] }[fallback] ?? providerList(fallback);
+  const all = [...new Set([chosen, ...others])];
+  for (const spec of all) if (!seats.includes(spec)) usable(context, spec);
+  return all;
+}
+
+/** The real path of a folder that may not exist yet. */
+function realFolder(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(realFolder(dirname(path)), basename(path));
+}
+
+async function destinationOf(
+  context: Context,
+  options: Options,
+): Promise<{ outDir?: string; link?: DebateRequest['link'] }> {
+  const outDir = options.outDir ? realFolder(resolve(context.cwd, options.outDir)) : undefined;
+  let link: DebateRequest['link'];
+  if (options.repo !== undefined || options.idea !== undefined) {
+    if (!options.idea) throw new UserError('--repo needs --idea, the idea on which to record the verdict.');
+    const { root } = await repositoryFor(context, options);
+    link = { repo: root, ideaId: (await findIdea(context, root, options.idea)).idea.idea_id };
+    if (!outDir || !isInside(root, outDir)) {
+      throw new UserError(
+        `--idea needs an --out-dir inside ${root}, such as docs/debates/<name>, so that the transcript can be committed.`,
+      );
+    }
+  }
+  try {
+    if (outDir) accessSync(mkdirSync(outDir, { recursive: true }) ?? outDir, constants.W_OK);
+  } catch (error) {
+    throw new UserError(`Cannot write to ${outDir} (${rootMessage(error)}). Choose another --out-dir.`);
+  }
+  return { outDir, link };
+}
+
+/** Checks everything, starts the debate, and returns its job's id. */
+export async function startDebate(context: Context, given: DebateOptions): Promise<string> {
+  const options = validate(optionsSchema, given, 'An option');
+  const material = materialOf(context, options);
+  const { voices, ...selection } = await seatsOf(context, options.providers);
+  const seats = voices.map(({ spec }) => spec);
+  // What is attached is private more often than not, and a search would pass pieces of it to a search engine.
+  const webSearch = options.webSearch ? options.webSearch === 'on' : material.attachments.length === 0;
+  const plan: DebatePlan = {
+    seats,
+    rounds: options.rounds,
+    synthesizers: synthesizersOf(context, seats, options.synthesizer),
+    searching: voices.filter(({ provider }) => webSearch && provider.searches).map(({ spec }) => spec),
+  };
+  checkCanStart(context, seats.length * Math.min(plan.rounds, 2) + 1);
+  const { outDir, link } = await destinationOf(context, options);
+  if (selection.selection === 'auto') context.say(selection.selectionNote);
+
+  const session = await context.session();
+  const summary = `${seats.join(', ')}: up to ${count(plan.rounds, 'round')}`;
+  const job = newJob(context, {
+    id: `debate-${randomHex(12)}`,
+    kind: 'debate',
+    label: oneLine(material.question, 100),
+    summary,
+    repo: link?.repo,
+    idea_id: link?.ideaId,
+  });
+  job.writeJson(DEBATE_REQUEST, {
+    ...plan,
+    ...material,
+    ...selection,
+    maxWords: options.maxWords,
+    promptVersion: options.prompts,
+    mode: plan.rounds === 1 ? 'quick' : 'thorough',
+    date: today(),
+    labels: assignLabels(seats, job.id),
+    webSearch,
+    outDir: outDir ?? job.path(),
+    link,
+  } satisfies DebateRequest);
+  job.writeJson(JOB_INPUT, { job: job.id, ...plan });
+  acceptJob(job);
+  await session.startJob(job);
+  return job.id;
+}

@@ -1,0 +1,127 @@
+import { UserError } from '../core/errors.ts';
+import { guardSettings } from '../core/guards.ts';
+import type { Idea } from '../core/ideas/types.ts';
+import { JOB_INPUT } from '../core/job.ts';
+import { detectVerify } from '../core/project.ts';
+import { type ImplementInput, PIPELINE_REQUEST, type PipelineRequest, WORKSPACE, type Workspace } from '../core/run.ts';
+import { pipelineSettings } from '../core/settings.ts';
+import { oneLine, timestamp } from '../core/text.ts';
+import { requireIdentity } from '../git/commits.ts';
+import { commitOf, hooksDirOf, type Repository, requireCommits, topFolder } from '../git/repository.ts';
+import type { Job } from '../jobs/job.ts';
+import { approvalDigest } from '../ledger/identity.ts';
+import { unavailableError } from '../providers/registry.ts';
+import { chooseSandbox } from '../system/sandbox.ts';
+import { baseOf, type Cast, castOf, loadConfig, NO_VERIFY } from './config.ts';
+import type { Context } from './context.ts';
+import { checkCanStart, newJob } from './new-job.ts';
+
+export type { ImplementResult } from '../pipeline/close.ts';
+
+const GUIDANCE = ['AGENTS.md', 'CLAUDE.md', 'CONTRIBUTING.md'];
+
+/** A reviewer that is not installed is skipped by name. Everyone else is needed. */
+function reviewersOf({ say }: Context, { drafter, coder, negotiators, reviewers, unavailable }: Cast): string[] {
+  const present = reviewers.filter(({ spec }) => !unavailable.has(spec));
+  for (const voice of [drafter, coder, ...negotiators, ...(present.length > 0 ? [] : reviewers)]) {
+    const problem = unavailable.get(voice.spec);
+    if (problem) throw unavailableError(voice, problem);
+  }
+  for (const [spec, problem] of unavailable) say(`Reviewer "${spec}" is skipped: ${problem}.`);
+  return present.map(({ spec }) => spec);
+}
+
+/** The commit that the approval names, if it names one. */
+async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea): Promise<string | undefined> {
+  const pinned = (implementation.targets[0] as { base_sha?: unknown } | undefined)?.base_sha;
+  if (typeof pinned !== 'string') return undefined;
+  const commit = await commitOf(git, pinned);
+  if (!commit)
+    throw new UserError(
+      `${idea_id} was approved for commit ${pinned}, which this repository does not have. Fetch it first.`,
+    );
+  return commit;
+}
+
+function feedbackOn({ status, changes_requested_review, outcomes }: Idea): string | undefined {
+  const failure =
+    status === 'implementation_failed'
+      ? outcomes.findLast(({ targets }) => targets)?.targets?.[0]?.failure?.reason
+      : undefined;
+  return [changes_requested_review?.reason, failure].filter(Boolean).join('\n\n') || undefined;
+}
+
+/** Checks everything that an implementation needs, and fixes its config in a job that waits to be accepted. */
+export async function prepareImplementation(
+  context: Context,
+  repository: Repository,
+  idea: Idea,
+  actor: string,
+): Promise<Job> {
+  const { root, gitDir, git } = repository;
+  const config = loadConfig(root);
+  await requireCommits(repository);
+  const [cast, base, pinned, hooksDir] = await Promise.all([
+    castOf(context, config),
+    baseOf(repository, config),
+    pinnedBase(repository, idea),
+    hooksDirOf(repository),
+    requireIdentity(git),
+  ]);
+  const reviewers = reviewersOf(context, cast);
+  const baseSha = pinned ?? base.sha;
+  const folder = await topFolder(git, baseSha);
+  const verify = config.verify.length > 0 ? config.verify : await detectVerify(folder);
+  if (verify.length === 0) throw new UserError(NO_VERIFY);
+  checkCanStart(context, 2 + cast.negotiators.length + reviewers.length);
+  const bwrap = await chooseSandbox(context.env, context.say);
+  if (config.pr.backend === 'github')
+    context.say('pr.backend is "github", but this version only leaves a local branch. Nothing will be pushed.');
+
+  await context.session();
+  const { idea_id } = idea;
+  const title = idea.title ?? idea_id;
+  const id = `impl-${idea_id.slice(5)}-repo-${timestamp().replace(/\D/g, '')}`;
+  const job = newJob(context, {
+    id,
+    kind: 'implement',
+    label: oneLine(title, 100),
+    summary: `Implement ${idea_id}`,
+    repo: root,
+    idea_id,
+  });
+  job.writeJson(WORKSPACE, {
+    repo: root,
+    gitDir,
+    baseSha,
+    guards: guardSettings(config),
+    verify,
+    hooksDir,
+    setup: config.setup,
+    localDataPaths: config.execute_local_data_paths,
+    docs: config.docs ? [config.docs] : GUIDANCE.filter((name) => folder.names.includes(name)),
+    bwrap,
+  } satisfies Workspace);
+  job.writeJson(PIPELINE_REQUEST, {
+    ideaId: idea_id,
+    digest: approvalDigest(idea),
+    actor,
+    title,
+    summary: idea.summary ?? '',
+    feedback: feedbackOn(idea),
+    baseBranch: base.branch,
+    coder: cast.coder.spec,
+    coders: cast.all
+      .filter(({ spec, provider }) => provider.access.includes('edit') && !cast.unavailable.has(spec))
+      .map(({ spec }) => spec),
+    maxPhases: pipelineSettings.maxPhases.read(context.env),
+  } satisfies PipelineRequest);
+  job.writeJson(JOB_INPUT, {
+    job: job.id,
+    drafter: cast.drafter.spec,
+    negotiators: cast.negotiators.map(({ spec }) => spec),
+    reviewers,
+    negotiateRounds: pipelineSettings.negotiateRounds.read(context.env),
+  } satisfies ImplementInput);
+  return job;
+}

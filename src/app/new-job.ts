@@ -1,0 +1,51 @@
+import { UserError } from '../core/errors.ts';
+import type { JobRecord } from '../core/job.ts';
+import { redactor, secretsIn } from '../core/redact.ts';
+import { callSettings, debateSettings, engineSettings, pipelineSettings, spendSettings } from '../core/settings.ts';
+import { Engine } from '../engine/engine.ts';
+import type { Job, JobAccess } from '../jobs/job.ts';
+import { createJob } from '../jobs/registry.ts';
+import { readKey } from '../providers/keys.ts';
+import { builtInProviders, resolveVoice } from '../providers/registry.ts';
+import { capMessage, capsOf, exceeds } from '../spend/caps.ts';
+import { dayTally } from '../spend/governor.ts';
+import { homePath, openHome } from '../system/home.ts';
+import type { Context } from './context.ts';
+
+const FORGE_TOKENS = ['GH_TOKEN', 'GITHUB_TOKEN'];
+const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
+
+function accessOf({ profile, env }: Context): JobAccess {
+  const keys = [...new Set([...builtInProviders(profile).flatMap((provider) => provider.keys), ...FORGE_TOKENS])];
+  const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
+  const kept = Object.entries(env).filter(([name]) => !ENGINE_KEYS.some((setting) => setting.name === name));
+  const inFiles = Object.fromEntries(keys.map((name) => [`${name}_KEY`, readKey(name, env)]));
+  return {
+    profile: { ...profile, env: Object.fromEntries(kept) },
+    secrets: [...new Set([...secretsIn(env), ...secretsIn(inFiles)])],
+    keyVariables: [...keys, ...files],
+    keyFiles: files.flatMap((name) => env[name] || []),
+    engine: new Engine(env).name,
+  };
+}
+
+/** Hides the caller's secrets in text that is about to be stored. */
+export const redact = (context: Context, text: string): string => redactor(accessOf(context).secrets)(text);
+
+/** Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent. */
+export function checkCanStart({ env, profile }: Context, leastCalls: number): void {
+  for (const group of [engineSettings, callSettings, debateSettings, pipelineSettings, spendSettings]) {
+    for (const setting of Object.values(group)) setting.read(env);
+  }
+  for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
+  for (const cap of capsOf(env)) {
+    const used = cap.scope === 'day' ? dayTally(homePath(env)).settled[cap.unit] : 0;
+    const needed = { calls: leastCalls, tokens: 1, usd: 0.01 }[cap.unit];
+    if (exceeds(used + needed, cap)) throw new UserError(`Nothing was started: ${capMessage(cap, used, needed)}.`);
+  }
+}
+
+/** A job that will run with the caller's PATH, settings and keys. */
+export function newJob(context: Context, record: Omit<JobRecord, 'schema' | 'created_at'>): Job {
+  return createJob(openHome(context.env), record, accessOf(context));
+}

@@ -1,0 +1,4 @@
+#!/usr/bin/env node
+import { debateCommand, rootCommand } from './commands.ts';
+
+debateCommand(rootCommand('e3d-debate')).parseAsync();

@@ -1,0 +1,4 @@
+#!/usr/bin/env node
+import { pilotCommand } from './commands.ts';
+
+pilotCommand().parseAsync();

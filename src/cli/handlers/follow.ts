@@ -1,0 +1,92 @@
+import type { Context } from '../../app/context.ts';
+import type { DebateOutcome } from '../../app/debate.ts';
+import type { ImplementResult } from '../../app/implementation.ts';
+import { attachJob, cancelJob, findJob } from '../../app/jobs.ts';
+import { verdictText } from '../../core/debate/result.ts';
+import type { JobOutcome } from '../../core/job.ts';
+import { count, paragraphs } from '../../core/text.ts';
+import { cost, fields, print, report, say } from '../output.ts';
+import { progressView } from '../progress.ts';
+
+export interface FollowOptions {
+  json?: boolean;
+  detach?: boolean;
+}
+
+const INTERRUPTED = 130;
+
+function renderDebate({ summary, turns }: DebateOutcome): string {
+  const { warnings, positions, web_search: search, usage } = summary;
+  const moves = positions.map(({ provider, first, text, changed, why_changed }) =>
+    changed
+      ? `  ${provider}: ${text}\n    at first: ${first}${why_changed ? `\n    moved by: ${why_changed}` : ''}`
+      : `  ${provider}: ${text}`,
+  );
+  const sources = search.citations.map(({ title, url }) => `  ${title} ${url}`);
+  const tokens = `${usage.estimate ? 'about ' : ''}${usage.input_tokens_by_round.join(' + ')} tokens sent by round`;
+  say(`${count(usage.model_calls, 'call')}, ${tokens}, cost ${cost(usage)}`);
+  return paragraphs(
+    warnings.map((warning) => `NOTE: ${warning}`).join('\n'),
+    ...turns.map(({ round, provider, text }) => `--- Round ${round} / ${provider} ---\n${text}`),
+    moves.length > 0 && `Positions:\n${moves.join('\n')}`,
+    search.enabled &&
+      [`Web search: on for ${search.models_with_search} of ${search.models_total} models`, ...sources].join('\n'),
+    summary.final_answer && verdictText(summary),
+  ).trimEnd();
+}
+
+function renderImplementation(result: ImplementResult): string {
+  const { idea_id, branch, actual_start_sha, usage } = result;
+  return fields({
+    Idea: `${idea_id} ${branch ? 'is implemented' : 'was not implemented'}`,
+    Branch: branch,
+    Change:
+      branch &&
+      `${count(result.changed_file_count, 'file')}, ${count(result.changed_lines, 'line')}, ${count(result.commit_shas.length, 'commit')}`,
+    Verified: branch && result.verification.map(({ command }) => command).join(', '),
+    'Work kept': result.saved_refs?.join(' '),
+    Models: `${count(usage.calls, 'call')}, cost ${cost(usage)}`,
+    Files: result.run_dir,
+    Next: branch ? `git diff ${actual_start_sha.slice(0, 12)} ${branch}` : `e3d-pilot ideas implement ${idea_id}`,
+  });
+}
+
+function showOutcome(id: string, kind: string, { state, reason, result }: JobOutcome, options: FollowOptions): void {
+  if (result && kind === 'debate') {
+    const outcome = result as DebateOutcome;
+    report(options, outcome.summary, () => renderDebate(outcome));
+    say(`transcript: ${outcome.summary.transcript_path}`);
+  } else if (result) report(options, result as ImplementResult, renderImplementation);
+  if (state === 'succeeded') return;
+  say(state === 'cancelled' ? `Job ${id} was cancelled.` : `error: ${reason}`);
+  process.exitCode = 1;
+}
+
+/** Shows a job's progress and then its result. Ctrl-C cancels a debate that this command started, and leaves any other job running. */
+export async function follow(
+  context: Context,
+  given: string,
+  options: FollowOptions,
+  { cancelOnInterrupt = false } = {},
+): Promise<void> {
+  const { id, kind } = findJob(context, given);
+  const howToReturn = `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;
+  if (options.detach) {
+    say(howToReturn);
+    return options.json ? report(options, { job_id: id }, String) : print(id);
+  }
+  const interrupt = new AbortController();
+  process.once('SIGINT', () => interrupt.abort());
+  say(`job: ${id}`);
+  const view = progressView();
+  try {
+    const outcome = await attachJob(context, id, { onProgress: view.onProgress, signal: interrupt.signal }).finally(
+      view.close,
+    );
+    showOutcome(id, kind, outcome, options);
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+    say(cancelOnInterrupt ? `Job ${id} ${(await cancelJob(context, id)).state}.` : howToReturn);
+    process.exitCode = INTERRUPTED;
+  }
+}

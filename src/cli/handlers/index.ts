@@ -1,0 +1,29 @@
+import { createContext } from '../../app/context.ts';
+import { rootMessage, UserError } from '../../core/errors.ts';
+import { oneLine } from '../../core/text.ts';
+import { say } from '../output.ts';
+import { debate } from './debate.ts';
+import * as engine from './engine.ts';
+import type { Handler } from './handler.ts';
+import * as ideas from './ideas.ts';
+import * as jobs from './jobs.ts';
+import * as setup from './setup.ts';
+import { usage } from './usage.ts';
+
+const handlers = { debate, usage, ...engine, ...ideas, ...jobs, ...setup };
+export type HandlerName = keyof typeof handlers;
+
+export async function run(name: HandlerName, options: object, args: string[]): Promise<void> {
+  // A reader that has had enough, such as `head`, is not an error.
+  process.stdout.on('error', () => process.exit());
+  try {
+    await (handlers[name] as Handler)(createContext(process.env, process.cwd(), say), options, args);
+  } catch (error) {
+    if (process.env.E3D_PILOT_DEBUG) console.error(error);
+    const hint = error instanceof UserError ? '' : ' (E3D_PILOT_DEBUG=1 shows where this came from)';
+    say(`error: ${oneLine(rootMessage(error), 4000)}${hint}`);
+    process.exitCode = 1;
+  }
+  // Closing the engine's connection politely would only keep the user waiting.
+  process.stderr.write('', () => process.stdout.write('', () => process.exit()));
+}

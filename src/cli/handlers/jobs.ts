@@ -1,0 +1,27 @@
+import { cancelJob, findJob, listJobs } from '../../app/jobs.ts';
+import { report, table } from '../output.ts';
+import { follow } from './follow.ts';
+import type { Handler } from './handler.ts';
+
+const LATEST = 20;
+
+export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
+  report(options, await listJobs(context), (all) => {
+    if (all.length === 0) return 'No jobs yet.';
+    const shown = all.filter(({ state }, index) => options.all || index < LATEST || state === 'running');
+    const rows = shown.map(({ id, state, created_at, label }) => [id, state, `${created_at.slice(0, 19)}Z`, label]);
+    const more = shown.length < all.length ? `\n${all.length - shown.length} older; --all shows them.` : '';
+    return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + more;
+  });
+};
+
+export const attach: Handler = (context, options, [id = '']) => follow(context, id, options);
+
+export const cancel: Handler = async (context, options, [given = '']) => {
+  const wasRunning = findJob(context, given).state === 'running';
+  report(
+    options,
+    await cancelJob(context, given),
+    ({ id, state }) => `Job ${id} ${wasRunning ? 'is now' : 'had already ended as'} ${state}.`,
+  );
+};

@@ -1,0 +1,43 @@
+import { plain } from '../core/text.ts';
+
+/** Everything shown may hold a model's or a stranger's text, so nothing reaches the terminal with control codes in it. */
+export function print(text: string): void {
+  process.stdout.write(`${plain(text)}\n`);
+}
+
+export function say(text: string): void {
+  process.stderr.write(`${plain(text)}\n`);
+}
+
+/** Prints the result as JSON when `--json` was given, else as `render` puts it. */
+export function report<Result>({ json }: { json?: boolean }, result: Result, render: (result: Result) => string): void {
+  if (json) process.stdout.write(`${JSON.stringify(result, null, 2)}\n`);
+  else print(render(result));
+}
+
+export function table(rows: string[][]): string {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** Labelled lines. Those without a value are left out. */
+export function fields(entries: Record<string, string | number | false | null | undefined>): string {
+  return table(Object.entries(entries).flatMap(([label, value]) => (value ? [[label, String(value)]] : [])));
+}
+
+export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+
+/** An unknown price is never shown as zero. */
+export function cost({ usd, unknown_price_calls: unknown }: { usd: number; unknown_price_calls: number }): string {
+  if (unknown === 0) return dollars(usd);
+  return usd > 0 ? `${dollars(usd)} + ${unknown} of unknown price` : 'unknown';
+}

@@ -1,0 +1,5 @@
+import { toolSettings } from '../../scripts/scratch.ts';
+
+export default async function setup(project) {
+  project.provide('tools', await toolSettings());
+}

@@ -1,0 +1,134 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { execa, execaSync } from 'execa';
+import { afterAll, beforeEach, expect, inject } from 'vitest';
+import { DEBATE, makeRepository, makeScratch, PILOT } from '../../scripts/scratch.ts';
+import { providerScript } from './script.ts';
+
+export const CONFIG = {
+  providers: { draft: 'a', negotiate: ['a', 'b'], review: ['b', 'c'] },
+  verify: ['test -f app.txt'],
+  protected_paths: ['secrets/**'],
+  max_diff_files: 5,
+  max_diff_lines: 100,
+};
+
+export const read = (...path) => readFileSync(join(...path), 'utf8');
+
+export function write(path, text, mode?) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { mode });
+  return path;
+}
+
+/** The text of every file below the folders, for checks that something is nowhere. */
+export const everythingIn = (...folders) =>
+  folders
+    .flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }))
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'))
+    .join('\n');
+
+export const isAlive = (pid) =>
+  !/^(Z|$)/.test(execaSync('ps', ['-o', 'stat=', '-p', String(pid)], { reject: false }).stdout.trim());
+
+/**
+ * A user's machine for one test file: its own HOME, PATH and engine. Before each test it gets fresh providers a, b and c,
+ * and a fresh folder that they share with the test as $SHARED.
+ */
+export function useWorld(settings = {}) {
+  const scratch = makeScratch('test', inject('tools'));
+  let serial = 0;
+  const fresh = (name) => join(scratch.dir, `${name}-${++serial}`);
+  const home = join(scratch.env.HOME, '.e3d-pilot');
+
+  const start = (program, args, { env = {}, ...options } = {}) =>
+    execa(process.execPath, [program, ...args], {
+      cwd: scratch.dir,
+      env: { ...world.env, ...env },
+      extendEnv: false,
+      reject: false,
+      ...('input' in options ? {} : { stdin: 'ignore' }),
+      ...options,
+    });
+
+  const world = {
+    ...scratch,
+    env: { ...scratch.env, E3D_DEBATE_PROVIDER_RETRY_DELAY: '0', SHARED: '', ...settings },
+    home,
+    fresh,
+    pilot: (args, options?) => start(PILOT, args, options),
+    debate: (args, options?) => start(DEBATE, args, options),
+
+    /** Runs a command with --json, expects it to succeed, and returns its result. */
+    async json(args, options?) {
+      const { stdout, stderr, exitCode } = await world.pilot([...args, '--json'], options);
+      expect(exitCode, stderr).toBe(0);
+      return JSON.parse(stdout);
+    },
+
+    provider: (name, stages = {}) =>
+      write(join(scratch.bin, `e3d-provider-${name}`), providerScript(name, stages), 0o755),
+    userConfig: (config) => write(join(home, 'config.json'), JSON.stringify(config)),
+    shared: (name) => join(world.env.SHARED, name),
+    open: (gate) => write(world.shared(`gate-${gate}`), ''),
+    prompt: (call) => read(world.shared(`prompt ${call}`)),
+
+    /** The providers' own record: lines such as "start a debate 2" and "end a execute phase-1". */
+    log: () => (existsSync(world.shared('calls.log')) ? read(world.shared('calls.log')).trim().split('\n') : []),
+    calls: (kind = 'start') =>
+      world.log().flatMap((line) => (line.startsWith(kind) ? [line.slice(kind.length + 1)] : [])),
+    started: (...calls) => expect.poll(() => world.calls()).toEqual(expect.arrayContaining(calls)),
+
+    /** A repository with one commit and, unless `config` is null, a config. */
+    repo({ config = {}, files = {} } = {}) {
+      const path = makeRepository(scratch, fresh('repo'), { 'app.txt': 'one\n', 'secrets/key.txt': 'key\n', ...files });
+      if (config) write(join(path, '.e3d-pilot/config.json'), JSON.stringify({ ...CONFIG, ...config }));
+      const repo = {
+        path,
+        ledger: join(path, '.e3d-pilot/events.jsonl'),
+        git: (...args) => execaSync('git', args, { cwd: path, env: world.env, extendEnv: false }).stdout,
+        pilot: (args, options?) => world.pilot(args, { cwd: path, ...options }),
+        json: (args, options?) => world.json(args, { cwd: path, ...options }),
+        events: () =>
+          read(repo.ledger)
+            .trim()
+            .split('\n')
+            .map((line) => JSON.parse(line)),
+        branches: () =>
+          repo.git('branch', '--list', '--format=%(refname:short)', 'e3d-pilot/*').split('\n').filter(Boolean),
+        propose: async (title = 'A change') =>
+          (await repo.json(['ideas', 'propose', title, '--summary', 'Change the app.'])).idea_id,
+
+        /** Proposes, approves and implements an idea. */
+        async implement(options?) {
+          const id = await repo.propose();
+          const run = await repo.pilot(['ideas', 'approve', id, '--implement', '--json'], options);
+          return { ...run, id, result: run.stdout ? JSON.parse(run.stdout) : undefined };
+        },
+      };
+      return repo;
+    },
+  };
+
+  beforeEach(() => {
+    world.env.SHARED = fresh('shared');
+    mkdirSync(world.env.SHARED);
+    for (const name of readdirSync(scratch.bin).filter((name) => name.startsWith('e3d-provider-')))
+      rmSync(join(scratch.bin, name));
+    for (const name of ['a', 'b', 'c']) world.provider(name);
+    rmSync(join(home, 'config.json'), { force: true });
+  });
+  afterAll(async () => {
+    await world.pilot(['engine', 'stop']);
+    rmSync(scratch.dir, { recursive: true, force: true });
+  });
+  return world;
+}
+
+/** Bad input gets one line on standard error, nothing on standard output, and a failing exit status. */
+export function expectRefusal({ stdout, stderr, exitCode }, message) {
+  expect(stderr).toMatch(message);
+  expect(stderr.split('\n')).toHaveLength(1);
+  expect({ stdout, exitCode }).toEqual({ stdout: '', exitCode: 1 });
+}
