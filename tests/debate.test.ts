@@ -1,6 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { DEBATE } from '../scripts/scratch.ts';
 import { firstTime, gate, inRound, position, say, synthesis } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -230,8 +232,6 @@ describe('its input and output', () => {
   });
 
   test('reads a shell pipe, and does not wait on a silent parent', async () => {
-    const { execa } = await import('execa');
-    const { DEBATE } = await import('../scripts/scratch.ts');
     await execa('sh', ['-c', `(sleep 0.5; echo "the diff") | node "$0" "Safe?" --providers a,b --rounds 1`, DEBATE], {
       env: world.env,
       extendEnv: false,

@@ -1,55 +1,80 @@
 import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
-import type { Decision } from '../core/ideas/decision.ts';
 import { UNSIGNED } from '../core/unsigned.ts';
-import { sha256 } from '../system/digest.ts';
 import type { Signer } from '../system/signer.ts';
 
 const SIGNATURE = 'e3d-signature';
+const JSON_ENCODING = 'json/plain';
 const bytes = (text: string): Uint8Array => new TextEncoder().encode(text);
 const text = (data: Uint8Array | null | undefined): string => new TextDecoder().decode(data ?? undefined);
+const jsonPayload = (value: object): Payload => ({
+  metadata: { encoding: bytes(JSON_ENCODING) },
+  data: bytes(JSON.stringify(value)),
+});
 
-const workflowOf = (context?: SerializationContext): string =>
-  (context && 'workflowId' in context && context.workflowId) || '';
-
-/** A payload is good only where it was made: in that workflow, and for that activity. */
-function signedPart({ metadata, data }: Payload, context?: SerializationContext): object {
-  const activity = context?.type === 'activity' ? context.activityId : undefined;
-  return { workflow: workflowOf(context), activity, encoding: text(metadata?.encoding), sha256: sha256(data ?? '') };
+/** A signature is good only where it was made: in that workflow, and for that activity. */
+interface Place {
+  workflow?: string;
+  activity?: string;
 }
 
-/** A decision carries its signature in its body, because the Temporal UI and CLI can send nothing but JSON. */
-export function signDecision(signer: Signer, workflow: string, decision: Decision): Decision & { signature: string } {
-  return { ...decision, signature: signer.sign('signal', { workflow, decision }) };
+function placeOf(context?: SerializationContext): Place {
+  return {
+    workflow: context && 'workflowId' in context ? context.workflowId : undefined,
+    activity: context?.type === 'activity' ? context.activityId : undefined,
+  };
 }
 
-function isSignedDecision(signer: Signer, payload: Payload, context?: SerializationContext): boolean {
+/** An object carries its signature as one more field, so Temporal's UI and CLI can show it, and send it as a signal. */
+export function signObject<Value extends object>(
+  signer: Signer,
+  place: Place,
+  value: Value,
+): Value & { signature: string } {
+  return { ...value, signature: signer.sign('payload', { ...place, value }) };
+}
+
+function objectIn({ metadata, data }: Payload): Record<string, unknown> | undefined {
+  const json = text(data).trimStart();
   try {
-    const { signature, ...decision } = JSON.parse(text(payload.data));
-    return (
-      text(payload.metadata?.encoding) === 'json/plain' &&
-      signer.verify('signal', { workflow: workflowOf(context), decision }, signature)
-    );
+    return text(metadata?.encoding) === JSON_ENCODING && json.startsWith('{') ? JSON.parse(json) : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }
 
-/**
- * Signs each payload in its metadata and leaves the JSON readable. What fails the check is replaced, not thrown:
- * a throw here would fail the workflow's task for ever.
- */
+/** Any other value, such as a label, carries its signature in the payload's metadata. */
+const opaque = ({ metadata, data }: Payload, place: Place): object => ({
+  ...place,
+  encoding: text(metadata?.encoding),
+  data: text(data),
+});
+
+/** What fails the check is replaced, not thrown: a throw here would fail the workflow's task for ever. */
 export function signingCodec(signer: Signer): PayloadCodec {
-  const refused: Payload = { metadata: { encoding: bytes('json/plain') }, data: bytes(JSON.stringify(UNSIGNED)) };
+  function encode(payload: Payload, place: Place): Payload {
+    const value = objectIn(payload);
+    if (value && !('signature' in value)) return jsonPayload(signObject(signer, place, value));
+    return {
+      ...payload,
+      metadata: { ...payload.metadata, [SIGNATURE]: bytes(signer.sign('payload', opaque(payload, place))) },
+    };
+  }
+
+  function decode(payload: Payload, place: Place): Payload {
+    const attached = payload.metadata?.[SIGNATURE];
+    if (attached)
+      return signer.verify('payload', opaque(payload, place), text(attached)) ? payload : jsonPayload(UNSIGNED);
+    try {
+      const { signature, ...value } = objectIn(payload) ?? {};
+      return jsonPayload(signer.verify('payload', { ...place, value }, signature) ? value : UNSIGNED);
+    } catch {
+      // JSON can be nested too deeply to be written out again.
+      return jsonPayload(UNSIGNED);
+    }
+  }
+
   return {
-    encode: async (payloads, context) =>
-      payloads.map((payload) => {
-        const signature = bytes(signer.sign('payload', signedPart(payload, context)));
-        return { ...payload, metadata: { ...payload.metadata, [SIGNATURE]: signature } };
-      }),
-    decode: async (payloads, context) =>
-      payloads.map((payload) => {
-        const signed = signer.verify('payload', signedPart(payload, context), text(payload.metadata?.[SIGNATURE]));
-        return signed || isSignedDecision(signer, payload, context) ? payload : refused;
-      }),
+    encode: async (payloads, context) => payloads.map((payload) => encode(payload, placeOf(context))),
+    decode: async (payloads, context) => payloads.map((payload) => decode(payload, placeOf(context))),
   };
 }

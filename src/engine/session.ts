@@ -13,7 +13,7 @@ import { JOB_INPUT, SEARCH_ATTRIBUTES } from '../core/job.ts';
 import type { Job } from '../jobs/job.ts';
 import { sha256 } from '../system/digest.ts';
 import { openSigner, type Signer } from '../system/signer.ts';
-import { signDecision, signingCodec } from './codec.ts';
+import { signingCodec, signObject } from './codec.ts';
 import { connectionOptions } from './connection.ts';
 import type { Engine } from './engine.ts';
 import { ensureEngine, type RunningEngine } from './lifecycle.ts';
@@ -133,7 +133,7 @@ export class Session {
     const options = this.#ideaOptions(address, title);
     await this.#call((client) => client.workflow.start('idea', options));
     const { workflowId } = options;
-    const input = signDecision(this.#signer, workflowId, decision);
+    const input = signObject(this.#signer, { workflow: workflowId }, decision);
     return {
       address: this.#running.address,
       namespace: this.engine.namespace,
@@ -146,7 +146,7 @@ export class Session {
   /** Sends a decision, starting the idea's workflow if it is missing, and waits for its answer. */
   async decide(address: IdeaAddress, title: string, decision: Decision): Promise<DecisionAnswer> {
     const options = this.#ideaOptions(address, title);
-    const signalArgs = [signDecision(this.#signer, options.workflowId, decision)];
+    const signalArgs = [decision];
     for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
       // Sent again every few seconds: the workflow may have been terminated, and a repeat gets the first answer.
       const handle = await this.#call((client) =>

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
-/** A file of the built package. Every bundle lies directly in `dist/`. */
+/** A file of the built package. Every bundle lies directly in `dist/`; the benchmarks run this source as it is. */
 export function builtFile(name: string): string {
-  return fileURLToPath(new URL(name, import.meta.url));
+  return fileURLToPath(new URL(`${import.meta.url.endsWith('.ts') ? '../../dist/' : ''}${name}`, import.meta.url));
 }
 
 export interface Build {

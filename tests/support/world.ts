@@ -67,6 +67,14 @@ export function useWorld(settings = {}) {
       return JSON.parse(stdout);
     },
 
+    /** kill -9 of the engine's "server", its "worker", or both. */
+    async kill(...parts) {
+      const status = await world.json(['engine', 'status']);
+      const pids = parts.map((part) => status[`${part}_pid`]);
+      for (const pid of pids) process.kill(pid, 'SIGKILL');
+      await expect.poll(() => pids.some(isAlive)).toBe(false);
+    },
+
     provider: (name, stages = {}) =>
       write(join(scratch.bin, `e3d-provider-${name}`), providerScript(name, stages), 0o755),
     userConfig: (config) => write(join(home, 'config.json'), JSON.stringify(config)),

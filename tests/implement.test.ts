@@ -1,0 +1,303 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { draft, firstTime, gate, negotiation, phase, say, verdict } from './support/script.ts';
+import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
+
+const world = useWorld();
+
+function expectStopped(repo, run, stage, reason) {
+  expect(run.exitCode).toBe(1);
+  expect(run.result).toMatchObject({
+    status: 'failed',
+    branch: null,
+    failure: { stage, reason: expect.stringMatching(reason) },
+  });
+  expect(repo.events().at(-1).event).toBe('implementation_failed');
+  expect(repo.branches()).toEqual([]);
+  expect(repo.git('worktree', 'list').split('\n')).toHaveLength(1);
+}
+
+describe('an approved idea', () => {
+  test("becomes a reviewed branch, and the user's checkout is untouched", async () => {
+    const repo = world.repo();
+    write(join(repo.path, 'app.txt'), 'my unsaved edit\n');
+    const head = repo.git('rev-parse', 'HEAD');
+    const { result, id, exitCode } = await repo.implement();
+
+    expect(exitCode).toBe(0);
+    expect(world.calls().sort()).toEqual([
+      'a draft',
+      'a execute phase-1',
+      'a negotiate',
+      'b negotiate',
+      'b review',
+      'c review',
+    ]);
+    expect(repo.branches()).toEqual([result.branch]);
+    expect(repo.git('show', `${result.branch}:app.txt`)).toBe('one\nchanged');
+    expect(repo.git('log', '--format=%an %P %(trailers:key=E3d-Idea,valueonly)', '-1', result.branch).trim()).toBe(
+      `Example ${head} ${id}`,
+    );
+    expect([read(repo.path, 'app.txt'), repo.git('rev-parse', 'HEAD')]).toEqual(['my unsaved edit\n', head]);
+    expect(repo.events().map(({ event }) => event)).toEqual([
+      'idea_proposed',
+      'implementation_approved',
+      'implementation_started',
+      'implementation_completed',
+    ]);
+    expect(repo.events().at(-1).outcome.targets).toMatchObject([
+      {
+        changed_files: ['app.txt'],
+        changed_lines: 1,
+        verification: [{ command: 'test -f app.txt', exit_status: 0 }],
+        final_pr_head_sha: repo.git('rev-parse', result.branch),
+      },
+    ]);
+    expect(readdirSync(result.run_dir)).toEqual(
+      expect.arrayContaining([
+        'spec-final.md',
+        'negotiation-log.md',
+        'review-diff.patch',
+        'review-comment.md',
+        'publish-summary.md',
+      ]),
+    );
+    expect(repo.git('worktree', 'list').split('\n')).toHaveLength(1);
+    expect([
+      repo.git('for-each-ref', 'refs/e3d-pilot'),
+      readdirSync(join(world.home, 'worktrees')),
+      readdirSync(join(world.home, 'active')),
+    ]).toEqual(['', [], []]);
+  });
+
+  test('runs independent phases at once, and a dependent one on their combined result', async () => {
+    world.provider('a', {
+      draft: draft(
+        phase(1, 'one.txt'),
+        phase(2, 'two.txt', 'pilot:after=none', 'runner:model=b'),
+        phase(3, 'all.txt', 'pilot:after=1,2', 'runner:model=claude:opus'),
+      ),
+      execute: `case $E3D_PILOT_TASK in phase-1) ${gate('both')}; echo 1 >one.txt;; *) cat one.txt two.txt >all.txt;; esac`,
+    });
+    world.provider('b', { execute: `${gate('both')}; echo 2 >two.txt` });
+    const repo = world.repo();
+    const running = repo.implement();
+    await world.started('a execute phase-1', 'b execute phase-2');
+    world.open('both');
+    const { result } = await running;
+    expect(repo.git('show', `${result.branch}:all.txt`)).toBe('1\n2');
+    expect(result.commit_shas).toHaveLength(3);
+    expect(world.prompt('c review')).toContain('+++ b/two.txt');
+  });
+
+  test('verifies each phase on the combined tree, and redoes one that breaks there', async () => {
+    const notBoth = 'runner:verify=! { test -f one.txt && test -f two.txt; }';
+    world.provider('a', {
+      draft: draft(phase(1, 'one.txt', notBoth), phase(2, 'two.txt', 'pilot:after=none', notBoth)),
+      execute: `${gate('both')}\nif grep -q 'last attempt failed' "$1"; then touch other.txt; elif [ $E3D_PILOT_TASK = phase-1 ]; then touch one.txt; else touch two.txt; fi`,
+    });
+    const running = world.repo().implement();
+    await world.started('a execute phase-1', 'a execute phase-2');
+    world.open('both');
+    expect((await running).result.changed_files.sort().join(' ')).toMatch(
+      /^(one\.txt other\.txt|other\.txt two\.txt)$/,
+    );
+  });
+
+  test('is drafted again until every reviewer approves the same spec', async () => {
+    world.provider('b', { negotiate: firstTime('b', negotiation('revise', 'add a test'), negotiation('approved')) });
+    expect((await world.repo().implement()).exitCode).toBe(0);
+    expect(world.calls().filter((call) => /draft|negotiate/.test(call))).toHaveLength(6);
+    expect(world.prompt('a draft')).toContain('add a test');
+  });
+
+  test('gets dependencies and local data in its worktrees, and commits neither', async () => {
+    const repo = world.repo({
+      files: { '.gitignore': 'deps\n.env\n' },
+      config: {
+        setup: 'echo run >>"$SHARED/setups"; touch deps; mkdir -p node_modules; touch node_modules/x',
+        execute_local_data_paths: ['.env', 'absent'],
+        verify: ['test -f deps -a -f .env'],
+      },
+    });
+    write(join(repo.path, '.env'), 'A=1');
+    world.provider('a', {
+      draft: draft(phase(1, 'app.txt'), phase(2, 'app.txt')),
+      execute: 'test -f deps && echo more >>app.txt',
+    });
+    expect((await repo.implement()).result).toMatchObject({
+      status: 'succeeded',
+      changed_files: ['app.txt'],
+      changed_lines: 2,
+    });
+    expect(read(world.shared('setups'))).toBe('run\nrun\n');
+  });
+
+  test('can be tried again after a failure, and is told why it failed', async () => {
+    const repo = world.repo();
+    world.provider('c', { review: firstTime('c', verdict('blocked', 'it leaks memory'), verdict('approved')) });
+    const { id } = await repo.implement();
+    expect((await repo.json(['ideas', 'implement', id])).status).toBe('succeeded');
+    expect(world.prompt('a draft')).toContain('it leaks memory');
+    expect(
+      repo
+        .events()
+        .slice(-2)
+        .map(({ event }) => event),
+    ).toEqual(['implementation_retry_approved', 'implementation_completed']);
+  });
+
+  test('skips by name a reviewer that is not installed, but not a negotiator or the last reviewer', async () => {
+    const withProviders = (providers) =>
+      world.repo({ config: { providers: { ...CONFIG.providers, ...providers } } }).implement();
+    expectRefusal(await withProviders({ negotiate: ['a', 'codex'] }), /"codex" is not available/);
+    expectRefusal(await withProviders({ review: ['codex'] }), /"codex" is not available/);
+    expect(world.calls()).toEqual([]);
+    expect(await withProviders({ review: ['codex', 'b'] })).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining('Reviewer "codex" is skipped'),
+    });
+  });
+});
+
+describe('nothing is published when', () => {
+  test.each([
+    [
+      'the drafter finds it too large',
+      { a: { draft: say('---DRAFT-STATUS---\nstatus: too-large\nreason: a rewrite') } },
+      'draft',
+      /too large.*a rewrite/,
+    ],
+    [
+      'the spec names a protected path',
+      { a: { draft: draft(phase(1, 'secrets/key.txt')) } },
+      'draft',
+      /protected path secrets/,
+    ],
+    [
+      'reviewers never agree on the spec',
+      { b: { negotiate: negotiation('revise', 'unsafe') } },
+      'negotiate',
+      /in 4 rounds\. b: unsafe/,
+    ],
+    ['a negotiator cannot be read', { b: { negotiate: say('Sure.') } }, 'negotiate', /b gave no verdict/],
+    ['the agent fails', { a: { execute: 'echo "no such model" >&2; exit 1' } }, 'execute', /no such model/],
+    ['the agent changes nothing', { a: { execute: 'echo All done.' } }, 'execute', /changed nothing/],
+    [
+      "a phase's check keeps failing",
+      { a: { draft: draft(phase(1, 'app.txt', 'runner:verify=echo oops; false')) } },
+      'execute',
+      /status 1: oops/,
+    ],
+    ['verification fails', { a: { execute: 'rm app.txt' } }, 'verify', /"test -f app.txt" exited with status 1/],
+    ['one reviewer blocks', { c: { review: verdict('blocked', 'wrong') } }, 'review', /blocked\. c: wrong/],
+    ["one reviewer's verdict is an unknown word", { c: { review: verdict('lgtm') } }, 'review', /c gave no verdict/],
+    ["one reviewer's verdict is missing", { c: { review: say('Looks fine.') } }, 'review', /c gave no verdict/],
+    ["one reviewer's call fails", { c: { review: `${verdict('approved')}\nexit 1` } }, 'review', /c gave no verdict/],
+  ])('%s', async (_, providers, stage, reason) => {
+    for (const [name, stages] of Object.entries(providers)) world.provider(name, stages);
+    const repo = world.repo();
+    expectStopped(repo, await repo.implement(), stage, reason);
+  });
+
+  test('only an ignored file makes the checks pass', async () => {
+    world.provider('a', { execute: 'echo x >>app.txt; touch ignored.txt' });
+    const repo = world.repo({ files: { '.gitignore': 'ignored.txt' }, config: { verify: ['test -f ignored.txt'] } });
+    expectStopped(repo, await repo.implement(), 'verify', /ignored\.txt/);
+  });
+
+  test("the repository's hook refuses the commit, or its signer fails", async () => {
+    const hooked = world.repo();
+    write(
+      join(hooked.path, '.git/hooks/pre-commit'),
+      '#!/bin/sh\necho "no: $(git diff --cached --name-only)"; exit 1',
+      0o755,
+    );
+    const run = await hooked.implement();
+    expectStopped(hooked, run, 'execute', /pre-commit hook exited with status 1: no: app\.txt/);
+    expect(hooked.git('show', `${run.result.saved_refs[0]}:app.txt`)).toBe('one\nchanged');
+
+    const signing = world.repo();
+    signing.git('config', 'commit.gpgSign', 'true');
+    signing.git('config', 'gpg.program', 'false');
+    const unsigned = await signing.implement();
+    expectStopped(signing, unsigned, 'execute', /failed to sign/);
+    expect(unsigned.result.saved_refs).toHaveLength(1);
+  });
+});
+
+describe.each(['auto', 'off'])('with the sandbox %s, the guards stop an agent that', (sandbox) => {
+  const loosen = `mkdir -p .e3d-pilot; echo '{"max_diff_lines":9999}' >.e3d-pilot/config.json`;
+  test.each([
+    ['edits a protected file', 'echo x >>secrets/key.txt', /protected paths \(secrets\/key\.txt\)/],
+    ['deletes one', 'rm secrets/key.txt', /protected paths/],
+    ['moves one away', 'git mv secrets/key.txt key.txt || mv secrets/key.txt key.txt', /protected paths/],
+    [
+      'hides its edit from git',
+      'git update-index --assume-unchanged secrets/key.txt; echo x >>secrets/key.txt',
+      /protected paths/,
+    ],
+    ['adds a CI workflow', 'mkdir -p .github/workflows; echo x >.github/workflows/x.yml', /protected paths/],
+    ['loosens the config', `${loosen}; seq 300 >>app.txt`, /\.e3d-pilot\/config\.json.*max_diff_lines is 100/],
+    ['commits 300 lines', 'seq 300 >big.txt; git add -A; git commit -m mine; true', /300 lines/],
+    ['adds a 5 MB binary', 'head -c 5000000 /dev/zero >blob.bin', /5000 lines/],
+    ['adds too many files', 'touch 1 2 3 4 5 6', /6 files/],
+  ])('%s', async (_, execute, reason) => {
+    world.provider('a', { execute });
+    const repo = world.repo();
+    const run = await repo.implement({ env: sandbox === 'off' ? { E3D_PILOT_SANDBOX: 'off' } : {} });
+    expectStopped(repo, run, 'execute', reason);
+    expect(run.result.saved_refs).toHaveLength(1);
+    expect(world.calls().filter((call) => /execute|review/.test(call))).toEqual(['a execute phase-1']);
+  });
+});
+
+describe('the sandbox', () => {
+  test.skipIf(world.env.E3D_PILOT_SANDBOX === 'off')(
+    "keeps agents and commands from the checkout, git's folder and our keys",
+    async () => {
+      const repo = world.repo();
+      const keyFile = write(world.shared('api.key'), 'dummy-key-from-a-file');
+      const attempt = (name) =>
+        `{ echo x >${repo.path}/app.txt; echo x >${repo.path}/.git/config; echo x >.git; cat ${world.home}/signing.key ${keyFile}; ls ${world.home}/active; echo "[$OPENAI_API_KEY]"; } >"$SHARED/${name}" 2>/dev/null; true`;
+      world.provider('a', { execute: `${attempt('agent')}; echo x >>app.txt` });
+      world.provider('b', { review: `touch review.txt 2>/dev/null && touch "$SHARED/wrote"\n${verdict('approved')}` });
+      write(join(repo.path, '.e3d-pilot/config.json'), JSON.stringify({ ...CONFIG, verify: [attempt('verify')] }));
+      write(
+        join(repo.path, '.git/hooks/pre-commit'),
+        `#!/bin/sh\n${attempt('hook')}; echo formatted >>app.txt; git add app.txt`,
+        0o755,
+      );
+      const { result } = await repo.implement({
+        env: { ANTHROPIC_API_KEY_FILE: keyFile, OPENAI_API_KEY: 'dummy-key-1' },
+      });
+
+      expect(repo.git('show', `${result.branch}:app.txt`)).toBe('one\nx\nformatted');
+      expect(read(repo.path, 'app.txt')).toBe('one\n');
+      // A provider's own program gets the shell's variables, since it may need them to reach its model.
+      expect(['agent', 'verify', 'hook'].map((name) => read(world.shared(name)))).toEqual([
+        '[dummy-key-1]\n',
+        '[]\n',
+        '[]\n',
+      ]);
+      expect(existsSync(world.shared('wrote'))).toBe(false);
+    },
+  );
+
+  test('where there is none, lets a person go on, and refuses a schedule', async () => {
+    const env = { E3D_PILOT_SANDBOX: 'auto', E3D_PILOT_BWRAP_BIN: 'false' };
+    expectRefusal(
+      await world.repo().implement({ env: { ...env, E3D_PILOT_SANDBOX: 'on' } }),
+      /There is no sandbox.*E3D_PILOT_SANDBOX=off/,
+    );
+    expectRefusal(
+      await world.repo().implement({ env: { ...env, E3D_PILOT_SCHEDULED: '1', E3D_PILOT_DAILY_USD: '9999' } }),
+      /There is no sandbox/,
+    );
+    expect(await world.repo().implement({ env })).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining('will run unconfined'),
+    });
+  });
+});
