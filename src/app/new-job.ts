@@ -1,7 +1,7 @@
 import { UserError } from '../core/errors.ts';
 import type { JobRecord } from '../core/job.ts';
 import { redactor, secretsIn } from '../core/redact.ts';
-import { callSettings, debateSettings, engineSettings, pipelineSettings, spendSettings } from '../core/settings.ts';
+import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Job, JobAccess } from '../jobs/job.ts';
 import { createJob } from '../jobs/registry.ts';
@@ -34,7 +34,7 @@ export const redact = (context: Context, text: string): string => redactor(acces
 
 /** Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent. */
 export function checkCanStart({ env, profile }: Context, leastCalls: number): void {
-  for (const group of [engineSettings, callSettings, debateSettings, pipelineSettings, spendSettings]) {
+  for (const group of Object.values(SETTING_GROUPS)) {
     for (const setting of Object.values(group)) setting.read(env);
   }
   for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { optionalText, positiveWhole, seconds, setting, wholeNumber } from './setting.ts';
+import { optionalText, positiveWhole, type Setting, seconds, setting, wholeNumber } from './setting.ts';
 
 export const engineSettings = {
   home: setting(
@@ -180,4 +180,12 @@ export const spendSettings = {
     seconds.positive().default(900),
     'Seconds to wait when a provider is out of quota and states no reset time.',
   ),
+};
+
+export const SETTING_GROUPS: Record<string, Record<string, Setting>> = {
+  Engine: engineSettings,
+  'Model calls': callSettings,
+  Spend: spendSettings,
+  Debates: debateSettings,
+  Implementations: pipelineSettings,
 };
