@@ -8,6 +8,7 @@ import { isUnsigned, UNSIGNED_MESSAGE } from '../src/core/unsigned.ts';
 import { isClosing } from '../src/jobs/close.ts';
 import { joinFlight } from '../src/jobs/flights.ts';
 import { Job } from '../src/jobs/job.ts';
+import { canonical } from '../src/system/digest.ts';
 
 const HEARTBEAT_MS = 1000;
 /** An error that we did not foresee may be a passing one, but each retry could repeat paid work. */
@@ -35,8 +36,8 @@ export function durable<Input, Result>(
   return async (input: Input): Promise<Result> => {
     if (isUnsigned(input)) throw ApplicationFailure.nonRetryable(UNSIGNED_MESSAGE, 'unsigned');
     const context = Context.current();
-    const { workflowExecution, activityId, attempt } = context.info;
-    const flight = joinFlight(`${workflowExecution?.runId}/${activityId}`, jobOf?.(input), (signal) =>
+    const { activityType, attempt } = context.info;
+    const flight = joinFlight(`${activityType} ${canonical({ input })}`, jobOf?.(input), (signal) =>
       work(input, signal),
     );
     const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);

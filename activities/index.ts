@@ -1,13 +1,19 @@
+import { closeAutopilot, verifyRun } from '../src/autopilot/close.ts';
+import { adoptPlan, loadRun, preparePlanning } from '../src/autopilot/planning.ts';
 import { callModel } from '../src/calls/call-model.ts';
 import type { CallRequest } from '../src/core/asks/index.ts';
 import type { DebateRecord } from '../src/core/debate/types.ts';
 import type { Decision, IdeaAddress } from '../src/core/ideas/decision.ts';
 import type { Ending, JobInput, Ref } from '../src/core/job.ts';
+import { CONTROL } from '../src/core/plans/types.ts';
 import { MAIN_WORKTREE, type RunRecord } from '../src/core/run.ts';
-import { type Attempt, attemptName } from '../src/core/task-graph.ts';
+import type { Control } from '../src/core/task-graph.ts';
 import { closeDebate } from '../src/debates/close.ts';
-import { landAttempt, openAttempt, releaseAttempt, sealAttempt, verifyAttempt } from '../src/executor/attempt.ts';
-import { setUp } from '../src/executor/worktrees.ts';
+import { finishAttempt, openAttempt } from '../src/executor/attempt.ts';
+import { checkAttempt } from '../src/executor/check.ts';
+import { landAttempt } from '../src/executor/land.ts';
+import { failuresOf, loadGraph } from '../src/executor/state.ts';
+import { setUp, warmWorktrees } from '../src/executor/worktrees.ts';
 import { Job } from '../src/jobs/job.ts';
 import { closeImplementation } from '../src/pipeline/close.ts';
 import { decide } from '../src/pipeline/decide.ts';
@@ -38,11 +44,22 @@ export function createActivities(home: string, signer: Signer) {
       closeImplementation(new Job(home, job), ending, record),
     ),
 
-    openAttempt: step(openAttempt),
-    sealAttempt: step(sealAttempt),
-    verifyAttempt: step(verifyAttempt),
+    loadRun: step(loadRun),
+    recordControl: step((job, { control }: JobInput & { control: Control }) => void job.writeJson(CONTROL, control)),
+    preparePlanning: step((job, { round }: JobInput & { round: number }) => preparePlanning(job, round)),
+    adoptPlan: step((job, { round, tasks }: JobInput & { round: number; tasks: Ref }) => adoptPlan(job, round, tasks)),
+    verifyRun: step((job, _: JobInput, signal) => verifyRun(job, signal)),
+    closeAutopilot: durable(({ job, ending }: JobInput & { ending: Ending }) =>
+      closeAutopilot(new Job(home, job), ending),
+    ),
+
+    warmWorktrees: step((job, { count }: JobInput & { count: number }, signal) => warmWorktrees(job, count, signal)),
+    loadGraph: step(loadGraph),
+    openAttempt: step((job, { task }: JobInput & { task: string }, signal) => openAttempt(job, task, signal)),
+    checkAttempt: step(checkAttempt),
     landAttempt: step(landAttempt),
-    releaseAttempt: step((job, attempt: Attempt) => releaseAttempt(job, attemptName(attempt))),
+    finishAttempt: step(finishAttempt),
+    failuresOf: step(failuresOf),
   };
 }
 

@@ -57,7 +57,7 @@ describe.each([[['worker']], [['server', 'worker']]])('after kill -9 of %j, with
     const running = repo.implement();
     await held();
     await world.kill(...parts);
-    await adopted('phase-2-1');
+    await adopted('task-phase-2.1');
     world.open('go');
     const { result } = await running;
     expect(repo.git('show', `${result.branch}:two.txt`)).toBe('before\nafter');
@@ -97,7 +97,7 @@ describe('with no client', () => {
     await held();
     await world.kill('server', 'worker');
     rmSync(join(world.home, 'engine'), { recursive: true });
-    await adopted('phase-2-1');
+    await adopted('task-phase-2.1');
     world.open('go');
     expect((await world.json(['jobs', 'attach', job_id])).changed_files).toEqual(['one.txt', 'two.txt']);
     expectEachCallOnce(7);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseReview } from '../src/core/asks/pipeline.ts';
+import { parseReview } from '../src/core/asks/execute.ts';
 import { parseSeatReply, parseSynthesis } from '../src/core/debate/replies.ts';
 import { globMatcher } from '../src/core/globs.ts';
 import { honourChoice, parseProviderSpec } from '../src/core/provider-spec.ts';

@@ -1,22 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
+
 import { describe, expect, test } from 'vitest';
 import { gate } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
 
-/** Temporal's own CLI, pointed at this file's engine: all that anyone who can reach its port can do. */
-async function temporal(...args) {
-  const { address } = await world.json(['engine', 'start']);
-  const { stdout } = await execa(world.env.E3D_PILOT_TEMPORAL_BIN, ['workflow', ...args, '--address', address], {
-    env: world.env,
-    extendEnv: false,
-    reject: false,
-  });
-  return stdout;
-}
+const { temporal } = world;
 const send = (workflow, name, input?) =>
   temporal('signal', '--workflow-id', workflow, '--name', name, ...(input ? ['--input', JSON.stringify(input)] : []));
 const queryStatus = async (workflow) =>

@@ -8,11 +8,14 @@ const MOST_QUOTA_WAITS = 100;
 
 async function callOnce(request: CallRequest): Promise<CallResult> {
   const summary = `${request.heading}: ${request.provider}`;
-  const result = await step(summary).callModel(request);
-  if (result.ok || !result.reply) return result;
-  const again = { reply: result.reply, problem: result.reason };
-  const second = await step(`${summary}, asked again`).callModel({ ...request, id: `${request.id}-again`, again });
-  return !second.ok && second.reply ? { ...second, reason: `its reply was unusable twice: ${second.reason}` } : second;
+  let result = await step(summary).callModel(request);
+  for (let tries = 1; !result.ok && result.reply; tries++) {
+    if (tries >= (result.tries ?? 1))
+      return { ...result, reason: `its reply was unusable ${tries} times: ${result.reason}` };
+    const again = { reply: result.reply, problem: result.reason };
+    result = await step(`${summary}, asked again`).callModel({ ...request, id: `${request.id}-again-${tries}`, again });
+  }
+  return result;
 }
 
 async function callThroughQuota(request: CallRequest): Promise<CallResult> {
@@ -28,15 +31,19 @@ async function callThroughQuota(request: CallRequest): Promise<CallResult> {
       if (other.ok) return { ...other, provider, answeredBy: fallback };
       resetAt = Math.min(resetAt, other.quota?.resetAt ?? resetAt);
     }
-    if (resetAt - began > result.quota.maxWaitMs || waits >= MOST_QUOTA_WAITS) {
-      return { ...result, reason: `out of quota: ${result.reason}` };
+    if (request.leaveQuota || resetAt - began > result.quota.maxWaitMs || waits >= MOST_QUOTA_WAITS) {
+      return {
+        ...result,
+        reason: `out of quota: ${result.reason}`,
+        quota: { ...result.quota, resetAt: Math.max(resetAt, Date.now() + 1000) },
+      };
     }
     await sleep(Math.max(resetAt - Date.now(), 1000), { summary: `Quota of ${provider}` });
   }
 }
 
 /**
- * Puts one question to one provider. An unreadable reply is asked for once more. When the provider is out of quota, its
+ * Puts one question to one provider. An unreadable reply is asked for again. When the provider is out of quota, its
  * fallbacks are tried in order, and then a durable timer waits for the earliest reset.
  */
 export function ask<Name extends AskName>(request: CallRequest<Name>): Promise<CallResult<BriefOf<Name>>> {

@@ -1,17 +1,16 @@
-import { defineQuery, executeChild, setCurrentDetails, setHandler, workflowInfo } from '@temporalio/workflow';
+import { defineQuery, setCurrentDetails, setHandler } from '@temporalio/workflow';
 import type { CallResult, Ending, Ref } from '../src/core/job.ts';
 import { type ImplementInput, MAIN_WORKTREE, type Opinion, type RunRecord, type Stage } from '../src/core/run.ts';
 import { count } from '../src/core/text.ts';
 import { ask } from './ask.ts';
 import { signed } from './interceptors.ts';
 import { runJob, stop } from './job.ts';
+import { startGraph } from './start-graph.ts';
 import { step } from './step.ts';
-import { taskGraph } from './task-graph.ts';
 
 const statusQuery = defineQuery<RunRecord>('status');
 
 const CODERS = 3;
-const ATTEMPTS = 2;
 
 function opinionsOf(results: CallResult<{ approved: boolean }>[]): Opinion[] {
   return results.flatMap((result) =>
@@ -73,20 +72,9 @@ export function implement({ job, drafter, negotiators, reviewers, negotiateRound
   }
 
   async function execute(spec: Ref): Promise<void> {
-    const [tasks] = await Promise.all([
-      step('Turn the phases into tasks').compileSpec({ job, spec }),
-      enter('execute'),
-    ]);
-    const { runId, typedSearchAttributes } = workflowInfo();
-    const { failure } = signed(
-      await executeChild(taskGraph, {
-        workflowId: `${job}-tasks-${runId.slice(-6)}`,
-        args: [{ job, tasks, parallel: CODERS, attempts: ATTEMPTS }],
-        staticSummary: count(tasks.length, 'task'),
-        typedSearchAttributes,
-      }),
-    );
-    if (failure) stop(failure);
+    await Promise.all([step('Turn the phases into tasks').compileSpec({ job, spec }), enter('execute')]);
+    const { failures, halt } = signed(await (await startGraph({ job, parallel: CODERS })).result());
+    if (halt || failures.length > 0) stop([...failures, halt].filter(Boolean).join('; '));
   }
 
   async function review(spec: Ref): Promise<void> {
@@ -112,7 +100,7 @@ export function implement({ job, drafter, negotiators, reviewers, negotiateRound
     await step('Check the approval').beginRun({ job });
     const [first, setback] = await Promise.all([draft(1), step('Set up the worktree').setUpRun({ job })]);
     if (setback) stop(setback.reason);
-    const spec = await negotiate(first);
+    const [spec] = await Promise.all([negotiate(first), step('Warm up a worktree').warmWorktrees({ job, count: 1 })]);
     await execute(spec);
     await review(spec);
     await enter('publish');

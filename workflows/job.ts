@@ -7,6 +7,11 @@ export function stop(reason: string): never {
   throw ApplicationFailure.nonRetryable(reason, 'stopped');
 }
 
+/** Ends the workflow with the job ready to be taken up again. `waitsFor` says why. */
+export function pause(waitsFor: string): never {
+  throw ApplicationFailure.nonRetryable(waitsFor, 'paused');
+}
+
 /** Runs a job's story, and closes the job however that ends. */
 export async function runJob(story: () => Promise<void>, close: (ending: Ending) => Promise<Ending>): Promise<Ending> {
   let ending: Ending = { state: 'succeeded' };
@@ -14,10 +19,13 @@ export async function runJob(story: () => Promise<void>, close: (ending: Ending)
     await story();
   } catch (error) {
     const cancelled = isCancellation(error) || CancellationScope.current().consideredCancelled;
-    ending = cancelled ? { state: 'cancelled' } : { state: 'failed', reason: rootMessage(error) };
+    const paused = error instanceof ApplicationFailure && error.type === 'paused';
+    ending = cancelled ? { state: 'cancelled' } : { state: paused ? 'paused' : 'failed', reason: rootMessage(error) };
   }
   const closed = await CancellationScope.nonCancellable(() => close(ending));
-  if (closed.state === 'cancelled') throw new CancelledFailure('The job was cancelled');
+  // Temporal lets a workflow end as cancelled only if it was asked to cancel, which a `stop` signal is not.
+  if (closed.state === 'cancelled' && CancellationScope.current().consideredCancelled)
+    throw new CancelledFailure('The job was cancelled');
   if (closed.state === 'failed') stop(ending.reason ?? closed.reason ?? 'The job failed');
   return closed;
 }

@@ -1,82 +1,96 @@
-import { condition, defineQuery, setHandler } from '@temporalio/workflow';
-import type { Setback } from '../src/core/run.ts';
 import {
-  type Attempt,
-  attemptName,
+  condition,
+  continueAsNew,
+  defineQuery,
+  defineSignal,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import {
+  type Control,
   type GraphInput,
+  type GraphResult,
   startable,
   type TaskNode,
-  type TaskState,
+  type TaskStatus,
 } from '../src/core/task-graph.ts';
-import { ask } from './ask.ts';
+import { attemptTask } from './attempt.ts';
 import { step } from './step.ts';
 
-const statusQuery = defineQuery<Record<string, TaskState>>('status');
+export const controlSignal = defineSignal<[Control]>('control');
+const statusQuery = defineQuery<Record<string, TaskStatus>>('status');
 
-type Tried = { setback?: Setback; final?: boolean };
+/** Tasks that are being reviewed or landed take no coder's slot, but each holds a worktree. */
+const WORKTREES_PER_CODER = 4;
 
-/** Runs each task as soon as its dependencies are in and its files are free. Tasks land one at a time. */
-export async function taskGraph({ job, tasks, parallel, attempts }: GraphInput): Promise<{ failure: string | null }> {
-  const states: Record<string, TaskState> = Object.fromEntries(tasks.map(({ id }) => [id, 'pending']));
-  const failures: string[] = [];
-  let landing: Promise<unknown> = Promise.resolve();
-  let running = 0;
+/** Runs each task as soon as its dependencies are in, its files are free and a coder's slot is open. */
+export async function taskGraph({ job, parallel, control }: GraphInput): Promise<GraphResult> {
+  const unattended = control !== undefined;
+  const [coding, underWay] = [new Set<string>(), new Set<string>()];
+  let changes = 0;
+  let halt: string | undefined;
   let thrown: unknown;
-  setHandler(statusQuery, () => states);
 
-  async function tryOnce({ provider }: TaskNode, attempt: Attempt, setback?: Setback): Promise<Tried> {
-    const { task } = attempt;
-    const opened = await step(`${task}: open a worktree`).openAttempt(attempt);
-    if (opened.setback) return opened;
-    const coded = await ask({
-      job,
-      id: attemptName(attempt),
-      ask: 'code',
-      input: { task, setback },
-      provider,
-      heading: 'Execute',
-      worktree: opened.worktree,
-      task,
-    });
-    if (!coded.ok) {
-      return {
-        setback: { reason: `${provider} failed (${coded.reason})` },
-        final: ['auth', 'budget', 'quota', 'unavailable'].includes(coded.kind),
-      };
-    }
-    const sealed = await step(`${task}: guard and commit`).sealAttempt({ ...attempt, ...opened });
-    if (sealed.setback) return sealed;
-    const work = { ...attempt, ...opened, ...sealed };
-    const verified = await step(`${task}: verify`).verifyAttempt(work);
-    if (verified.setback) return verified;
-    const landed = landing.then(() => step(`${task}: land`).landAttempt(work));
-    landing = landed.catch(() => {});
-    return landed;
-  }
+  setHandler(controlSignal, (next) => {
+    if (control && next?.serial > control.serial) control = next;
+    changes++;
+  });
+  setDefaultSignalHandler(() => {});
+  const loaded = await step('Read the task graph').loadGraph({ job });
+  const tasks = new Map(loaded.tasks.map((task) => [task.id, task]));
+  const having = (status: TaskStatus): TaskNode[] => loaded.tasks.filter((task) => task.status === status);
+  setHandler(statusQuery, () => Object.fromEntries(loaded.tasks.map(({ id, status }) => [id, status])));
 
   async function run(task: TaskNode): Promise<void> {
-    let tried: Tried = {};
-    for (let number = 1; number === 1 || (tried.setback && !tried.final && number <= attempts); number++) {
-      const attempt = { job, task: task.id, attempt: number };
-      tried = await tryOnce(task, attempt, tried.setback);
-      await step(`${task.id}: free the worktree`).releaseAttempt(attempt);
+    const { id } = task;
+    task.status = 'running';
+    coding.add(id);
+    underWay.add(id);
+    const onCoded = (): void => void (coding.delete(id) && changes++);
+    const onLanded = (): void => {
+      task.status = 'verified';
+      changes++;
+    };
+    try {
+      const { halt: reason, ...state } = await attemptTask(id, { job, unattended, onCoded, onLanded });
+      Object.assign(task, state);
+      halt ??= reason;
+    } catch (error) {
+      thrown ??= error;
     }
-    states[task.id] = tried.setback ? 'failed' : 'verified';
-    if (tried.setback) failures.push(`${task.id}: ${tried.setback.reason}`);
+    coding.delete(id);
+    underWay.delete(id);
+    changes++;
   }
 
+  // Attempts that an earlier run of this workflow left under way find their steps done or still going, and join them.
+  for (const task of having('running')) void run(task);
   for (;;) {
-    // After a failure nothing will be published, so no more is spent. Tasks under way finish, and their work is kept.
-    for (const task of failures.length > 0 ? [] : startable(tasks, states, parallel - running)) {
-      states[task.id] = 'running';
-      running++;
-      run(task)
-        .catch((error) => (thrown ??= error))
-        .finally(() => running--);
-    }
-    if (running === 0) return { failure: failures.join('; ') || null };
-    const before = running;
-    await condition(() => running < before);
     if (thrown) throw thrown;
+    // Where one failure means that nothing will be published, no more is spent. Tasks under way finish, and their work is kept.
+    const held = halt !== undefined || control?.paused || (!unattended && having('failed').length > 0);
+    const waiting = having('paused_quota');
+    const wakeAt =
+      control?.autoWait && !held ? Math.min(...waiting.map(({ retryAt = 0 }) => retryAt)) : Number.POSITIVE_INFINITY;
+    if (wakeAt <= Date.now()) {
+      for (const task of waiting) if ((task.retryAt ?? 0) <= Date.now()) task.status = 'pending';
+      continue;
+    }
+    const slots = Math.min(parallel - coding.size, parallel * WORKTREES_PER_CODER - underWay.size);
+    for (const task of held ? [] : startable(tasks, slots)) void run(task);
+    if (underWay.size === 0 && !Number.isFinite(wakeAt)) break;
+    if (workflowInfo().continueAsNewSuggested && !halt)
+      return continueAsNew<typeof taskGraph>({ job, parallel, control });
+
+    const seen = changes;
+    if (Number.isFinite(wakeAt))
+      await condition(() => changes > seen, wakeAt - Date.now(), { summary: 'Wait for quota' });
+    else await condition(() => changes > seen);
   }
+
+  const { failures } =
+    having('failed').length > 0 ? await step('Gather the failures').failuresOf({ job }) : { failures: [] };
+  if (control?.paused && having('verified').length < tasks.size) return { failures, halt, waiting: 'paused' };
+  return { failures, halt, waiting: having('paused_quota').length > 0 ? 'paused_quota' : undefined };
 }

@@ -1,6 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Config, coderOf, configSchema } from '../core/config.ts';
+import {
+  type Config,
+  coderOf,
+  configSchema,
+  DEFAULT_CEILINGS,
+  type OptionalConfig,
+  optionalConfigSchema,
+} from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { detectVerify } from '../core/project.ts';
 import type { Access } from '../core/provider-spec.ts';
@@ -19,6 +26,11 @@ export function loadConfig(root: string): Config {
   const path = configPath(root);
   if (!existsSync(path)) throw new UserError(`${path} does not exist. Make it with "e3d-pilot init".`);
   return validate(configSchema, readUserJson(path), path);
+}
+
+export function loadOptionalConfig(root: string): OptionalConfig {
+  const path = configPath(root);
+  return validate(optionalConfigSchema, existsSync(path) ? readUserJson(path) : {}, path);
 }
 
 export interface Cast {
@@ -124,13 +136,12 @@ export async function init(
     const verify = await detectVerify(await topFolder(repository.git, sha));
     const config = validate(configSchema, { providers, verify }, '--providers');
     await castOf(context, config);
-    const { max_diff_files, max_diff_lines } = config;
+
     const written = {
       providers,
       verify,
       protected_paths: [],
-      max_diff_files,
-      max_diff_lines,
+      ...DEFAULT_CEILINGS,
       pr: { base_branch: branch, backend: 'local' },
     };
     writeWhole(path, `${JSON.stringify(written, null, 2)}\n`);

@@ -1,13 +1,14 @@
+import { DEFAULT_CEILINGS } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { guardSettings } from '../core/guards.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { JOB_INPUT } from '../core/job.ts';
-import { detectVerify } from '../core/project.ts';
+import { routingBy } from '../core/plans/routing.ts';
 import { type ImplementInput, PIPELINE_REQUEST, type PipelineRequest, WORKSPACE, type Workspace } from '../core/run.ts';
 import { pipelineSettings } from '../core/settings.ts';
+import { POLICY, type Policy } from '../core/task-graph.ts';
 import { oneLine, timestamp } from '../core/text.ts';
-import { requireIdentity } from '../git/commits.ts';
-import { commitOf, hooksDirOf, type Repository, requireCommits, topFolder } from '../git/repository.ts';
+import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
 import { approvalDigest } from '../ledger/identity.ts';
 import { unavailableError } from '../providers/registry.ts';
@@ -15,10 +16,11 @@ import { chooseSandbox } from '../system/sandbox.ts';
 import { baseOf, type Cast, castOf, loadConfig, NO_VERIFY } from './config.ts';
 import type { Context } from './context.ts';
 import { checkCanStart, newJob } from './new-job.ts';
+import { describeWorkspace } from './workspace.ts';
 
 export type { ImplementResult } from '../pipeline/close.ts';
 
-const GUIDANCE = ['AGENTS.md', 'CLAUDE.md', 'CONTRIBUTING.md'];
+const ATTEMPTS = 2;
 
 /** A reviewer that is not installed is skipped by name. Everyone else is needed. */
 function reviewersOf({ say }: Context, { drafter, coder, negotiators, reviewers, unavailable }: Cast): string[] {
@@ -58,21 +60,22 @@ export async function prepareImplementation(
   idea: Idea,
   actor: string,
 ): Promise<Job> {
-  const { root, gitDir, git } = repository;
+  const { root } = repository;
   const config = loadConfig(root);
   await requireCommits(repository);
-  const [cast, base, pinned, hooksDir] = await Promise.all([
+  const [cast, base, pinned] = await Promise.all([
     castOf(context, config),
     baseOf(repository, config),
     pinnedBase(repository, idea),
-    hooksDirOf(repository),
-    requireIdentity(git),
   ]);
   const reviewers = reviewersOf(context, cast);
-  const baseSha = pinned ?? base.sha;
-  const folder = await topFolder(git, baseSha);
-  const verify = config.verify.length > 0 ? config.verify : await detectVerify(folder);
-  if (verify.length === 0) throw new UserError(NO_VERIFY);
+  const workspace = await describeWorkspace(
+    repository,
+    config,
+    pinned ?? base.sha,
+    guardSettings(config, DEFAULT_CEILINGS),
+  );
+  if (workspace.verify.length === 0) throw new UserError(NO_VERIFY);
   checkCanStart(context, 2 + cast.negotiators.length + reviewers.length);
   const bwrap = await chooseSandbox(context.env, context.say);
   if (config.pr.backend === 'github')
@@ -90,18 +93,14 @@ export async function prepareImplementation(
     repo: root,
     idea_id,
   });
-  job.writeJson(WORKSPACE, {
-    repo: root,
-    gitDir,
-    baseSha,
-    guards: guardSettings(config),
-    verify,
-    hooksDir,
-    setup: config.setup,
-    localDataPaths: config.execute_local_data_paths,
-    docs: config.docs ? [config.docs] : GUIDANCE.filter((name) => folder.names.includes(name)),
-    bwrap,
-  } satisfies Workspace);
+  job.writeJson(WORKSPACE, { ...workspace, bwrap } satisfies Workspace);
+  job.writeJson(POLICY, {
+    attempts: ATTEMPTS,
+    routing: routingBy(() => ({ primary: cast.coder.spec, fallbacks: [] })),
+    choices: cast.all
+      .filter(({ spec, provider }) => provider.access.includes('edit') && !cast.unavailable.has(spec))
+      .map(({ spec }) => spec),
+  } satisfies Policy);
   job.writeJson(PIPELINE_REQUEST, {
     ideaId: idea_id,
     digest: approvalDigest(idea),
@@ -110,10 +109,6 @@ export async function prepareImplementation(
     summary: idea.summary ?? '',
     feedback: feedbackOn(idea),
     baseBranch: base.branch,
-    coder: cast.coder.spec,
-    coders: cast.all
-      .filter(({ spec, provider }) => provider.access.includes('edit') && !cast.unavailable.has(spec))
-      .map(({ spec }) => spec),
     maxPhases: pipelineSettings.maxPhases.read(context.env),
   } satisfies PipelineRequest);
   job.writeJson(JOB_INPUT, {

@@ -26,7 +26,7 @@ function summarise(job: Job): JobSummary {
   };
 }
 
-function jobById({ env }: Context, given: string): Job {
+export function jobById({ env }: Context, given: string): Job {
   const exact = new Job(homePath(env), given);
   if (/^[\w-]+$/.test(given) && isAccepted(exact)) return exact;
   const matches = acceptedJobs(homePath(env)).filter(({ id }) => given !== '' && id.startsWith(given));
@@ -36,7 +36,7 @@ function jobById({ env }: Context, given: string): Job {
 }
 
 /** Throws if the job is live on another Temporal than the one that this shell points to. */
-function requireOwnEngine({ env }: Context, job: Job): void {
+export function requireOwnEngine({ env }: Context, job: Job): void {
   if (!job.outcome() && existsSync(job.accessFile) && job.access.engine !== new Engine(env).name) {
     throw new UserError(
       `Job ${job.id} runs on another Temporal. Set TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE as they were when it started.`,

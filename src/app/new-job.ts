@@ -15,7 +15,7 @@ import type { Context } from './context.ts';
 const FORGE_TOKENS = ['GH_TOKEN', 'GITHUB_TOKEN'];
 const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
 
-function accessOf({ profile, env }: Context): JobAccess {
+export function accessOf({ profile, env }: Context): JobAccess {
   const keys = [...new Set([...builtInProviders(profile).flatMap((provider) => provider.keys), ...FORGE_TOKENS])];
   const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
   const kept = Object.entries(env).filter(([name]) => !ENGINE_KEYS.some((setting) => setting.name === name));

@@ -1,7 +1,7 @@
 import { UserError } from '../core/errors.ts';
 import { Job } from '../jobs/job.ts';
 import { dayFile, jobTally } from '../spend/governor.ts';
-import { budgetOf, type Totals, totalsOf } from '../spend/report.ts';
+import { budgetOf, groupTotals, type Totals, totalsOf } from '../spend/report.ts';
 import { Tally, type UsageRow } from '../spend/tally.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
@@ -21,11 +21,8 @@ export interface UsageReport {
 
 const MOST_DAYS = 3660;
 
-function groupBy(rows: UsageRow[], keyOf: (row: UsageRow) => string): Record<string, Totals> {
-  const groups = new Map<string, UsageRow[]>();
-  for (const row of rows) groups.get(keyOf(row))?.push(row) ?? groups.set(keyOf(row), [row]);
-  return Object.fromEntries([...groups].map(([key, group]) => [key, totalsOf(group)]));
-}
+const groupBy = (...args: Parameters<typeof groupTotals>): Record<string, Totals> =>
+  Object.fromEntries(groupTotals(...args));
 
 /** What was used in the last `days` UTC days, or by one job. */
 export function usage(context: Context, { days = 1, job }: { days?: number; job?: string }): UsageReport {

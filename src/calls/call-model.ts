@@ -100,17 +100,28 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
     };
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    return { ok: false, provider, kind: 'bad-reply', reason: oneLine(error.message, 1500), reply };
+    return {
+      ok: false,
+      provider,
+      kind: 'bad-reply',
+      reason: oneLine(error.message, 1500),
+      reply,
+      tries: ask.tries ?? 2,
+    };
   }
 }
 
-function quotaOptions(job: Job, { provider, ask }: CallRequest, error: CallError): CallFailure['quota'] {
+function quotaOptions(
+  job: Job,
+  { provider, ask, fallbacks: routed = [] }: CallRequest,
+  error: CallError,
+): CallFailure['quota'] {
   const { fallbacks } = job.access.profile;
   const wait = asks[ask].access === 'text' ? spendSettings.debateQuotaWait : spendSettings.quotaWait;
   return {
     resetAt: error.resetAt ?? Date.now() + spendSettings.quotaPoll.read(job.env) * 1000,
     maxWaitMs: wait.read(job.env) * 1000,
-    fallbacks: fallbacks[provider] ?? fallbacks[provider.split(/[:@]/)[0] ?? ''] ?? [],
+    fallbacks: [...new Set([...routed, ...(fallbacks[provider] ?? fallbacks[provider.split(/[:@]/)[0] ?? ''] ?? [])])],
   };
 }
 

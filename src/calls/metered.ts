@@ -53,6 +53,7 @@ export function meteredCall(
     const identity = {
       key: `${job.id}/${request.id}.${attempt}`,
       job: job.id,
+      task: request.task,
       stage: call.stage,
       provider: provider.name,
     };
@@ -94,4 +95,5 @@ export function meteredCall(
   });
 }
 
-export const callLabel = ({ provider, task }: CallRequest): string => (task ? `${task}: ${provider}` : provider);
+export const callLabel = ({ provider, task, ask }: CallRequest): string =>
+  task ? `${task}: ${ask === 'reviewTask' ? 'review by ' : ''}${provider}` : provider;

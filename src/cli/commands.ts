@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { TIERS } from '../core/plans/routing.ts';
 import type { HandlerName } from './handlers/index.ts';
 
 declare const VERSION: string;
@@ -17,6 +18,8 @@ export function rootCommand(name: string): Command {
       write(`${message.trim().replace(/\.?\n/g, ' ').replace(/\.$/, '')}. See ${name} --help.\n`),
   });
 }
+
+const DETACH = ['--detach', "print the job's id and do not wait"] as const;
 
 const inRepo = (command: Command): Command =>
   command.option('--repo <path>', 'the repository (default: the enclosing one)');
@@ -39,7 +42,7 @@ export function debateCommand(command: Command): Command {
     .option('--out-dir <path>', "where to write the transcript (default: the job's folder)")
     .option('--repo <path>', 'with --idea: the repository')
     .option('--idea <id>', 'record the verdict on this idea; needs an --out-dir inside its repository')
-    .option('--detach', "print the job's id and do not wait");
+    .option(...DETACH);
   return runs(command, 'debate');
 }
 
@@ -50,7 +53,6 @@ function ideasCommand(ideas: Command): void {
       .option('--actor <name>', "who decides (default: E3D_PILOT_ACTOR, then git's user.email)")
       .option('--digest <sha256>', 'refuse unless the idea still has the digest that "show" printed')
       .option('--print-signal', 'print the signed signal for the Temporal UI or CLI, and do not send it');
-  const detach = ['--detach', "print the job's id and do not wait"] as const;
 
   runs(
     verb('propose <title>', 'Record a new idea')
@@ -73,11 +75,40 @@ function ideasCommand(ideas: Command): void {
     decision('approve', 'Approve an idea for implementation')
       .option('--note <text>', 'recorded with the approval')
       .option('--implement', 'also implement it')
-      .option(...detach),
+      .option(...DETACH),
     'approve',
   );
   runs(decision('reject', 'Reject an idea').requiredOption('--reason <text>', 'why'), 'reject');
-  runs(decision('implement', 'Turn an approved idea into a verified, reviewed branch').option(...detach), 'implement');
+  runs(decision('implement', 'Turn an approved idea into a verified, reviewed branch').option(...DETACH), 'implement');
+}
+
+function autopilotCommand(autopilot: Command): void {
+  const verb = (name: string, description: string): Command => inRepo(autopilot.command(name).description(description));
+  const starting = (command: Command): Command =>
+    command
+      .option('--model <provider>', 'one provider for every tier, as name[:model][@level][,fallback...]')
+      .option('--reviewer <provider>', 'the provider that reviews')
+      .option('--auto-wait', 'when every provider is out of quota, wait for the reset and do not pause')
+      .option(...DETACH);
+
+  runs(
+    starting(verb('run [goal]', 'Scout, plan, and carry out a goal; exits 0 only when every task is verified'))
+      .option('--plan <file>', 'use this plan, and skip scouting and planning')
+      .option('--plan-only', 'stop after planning; "resume" carries the plan out')
+      .option('--parallel <n>', 'coders at once (default: 3)')
+      .option('--branch', 'commit to the run branch only, and leave your checkout alone'),
+    'autopilotRun',
+  );
+  runs(verb('status', "Show the latest run's tasks"), 'autopilotStatus');
+  runs(verb('pause', 'Let the attempts under way finish, and start no more'), 'autopilotPause');
+  runs(starting(verb('resume', 'Go on with a paused, stopped or planned run')), 'autopilotResume');
+  runs(verb('stop', 'End agents now; their edits are saved under git refs'), 'autopilotStop');
+  const models = verb('models', 'Find the available models, and choose one for each tier').option(
+    '--save',
+    'keep the suggestions without asking',
+  );
+  for (const tier of TIERS) models.option(`--${tier} <route>`, 'as name[:model][@level][,fallback...]');
+  runs(models, 'autopilotModels');
 }
 
 export function pilotCommand(): Command {
@@ -93,6 +124,7 @@ export function pilotCommand(): Command {
     .option('--providers <a,b,...>', 'the first writes and the others review (default: detected)')
     .option('--force', 'replace an existing config');
   ideasCommand(group('ideas', 'Propose, decide and implement ideas'));
+  autopilotCommand(group('autopilot', 'Turn a goal into verified commits, unattended'));
   inRepo(
     add(group('config', "Check a repository's config"), 'validate [path]', 'Check .e3d-pilot/config.json', 'validate'),
   );
@@ -104,7 +136,7 @@ export function pilotCommand(): Command {
     true,
   );
 
-  const jobs = group('jobs', 'List, follow and cancel debates and implementations');
+  const jobs = group('jobs', 'List, follow and cancel jobs of every kind');
   add(jobs, 'list', 'List jobs, newest first', 'jobs', true).option('--all', 'not only the latest 20');
   add(jobs, 'attach <id>', 'Follow a job to its end, or print its result again', 'attach');
   add(jobs, 'cancel <id>', 'Stop a job; unfinished work is saved under a git ref', 'cancel');

@@ -4,10 +4,17 @@ import { plain } from '../core/text.ts';
 import { dollars, say } from './output.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const PANEL_MS = 400;
 const seconds = (from: number, to: number): string => `${((to - from) / 1000).toFixed(1)}s`;
 
-/** Shows a job's progress on standard error: a line as each step ends and, on a terminal, the running ones live below. */
-export function progressView(): { onProgress(progress: Progress): void; close(): void } {
+/**
+ * Shows a job's progress on standard error: a line as each step ends and, on a terminal, the running ones live
+ * below. `panel` adds a live picture of at most so many rows.
+ */
+export function progressView(panel?: (rows: number) => string): {
+  onProgress(progress: Progress): void;
+  close(): void;
+} {
   const running = new Map<string, Progress>();
   const headings = new Set<string>();
   const live =
@@ -15,12 +22,23 @@ export function progressView(): { onProgress(progress: Progress): void; close():
       ? createLogUpdate(process.stderr, { showCursor: true })
       : undefined;
   let spent = 0;
+  let picture = { at: 0, text: '' };
 
   function draw(): void {
     const now = Date.now();
     const mark = SPINNER[Math.floor(now / 100) % SPINNER.length];
     const lines = [...running.values()].map(({ text, at }) => `  ${mark} ${plain(text)}  ${seconds(at, now)}`);
-    if (lines.length > 0) live?.([...lines, ...(spent > 0 ? [`    ${dollars(spent)} so far`] : [])].join('\n'));
+    if (live && panel && now - picture.at > PANEL_MS) {
+      const rows = panel(Math.max(5, (process.stderr.rows ?? 24) - lines.length - 8)).split('\n');
+      picture = {
+        at: now,
+        text: rows.map((row) => plain(row).slice(0, (process.stderr.columns ?? 80) - 1)).join('\n'),
+      };
+    }
+    const frame = [...lines, spent > 0 && `    ${dollars(spent)} so far`, picture.text && `\n${picture.text}`].filter(
+      Boolean,
+    );
+    if (frame.length > 0) live?.(frame.join('\n'));
   }
   const timer = live && setInterval(draw, 100);
 

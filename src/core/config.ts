@@ -47,13 +47,19 @@ export const configSchema = z.strictObject({
     .boolean()
     .default(true)
     .describe('Also protect CI definitions, which a pushed branch runs before anyone approves its merge.'),
-  max_diff_files: z.int().min(1).default(25).describe('Most files that a run may change.'),
+  max_diff_files: z
+    .int()
+    .min(1)
+    .optional()
+    .describe(
+      'Most files that an implementation, or one autopilot task, may change. Default: 25 for an implementation.',
+    ),
   max_diff_lines: z
     .int()
     .min(1)
-    .default(1500)
+    .optional()
     .describe(
-      'Most lines that a run may add and remove. Each 1,000 bytes of a binary file or of very long lines count as one.',
+      'The same for lines added and removed. Default: 1500 for an implementation. Each 1,000 bytes of a binary file or of very long lines count as one.',
     ),
   docs: z
     .string()
@@ -92,9 +98,15 @@ export const configSchema = z.strictObject({
 
 export type Config = z.output<typeof configSchema>;
 
+/** Autopilot has routing of its own, and so needs no providers here. */
+export const optionalConfigSchema = configSchema.partial({ providers: true });
+export type OptionalConfig = z.output<typeof optionalConfigSchema>;
+
+export const DEFAULT_CEILINGS = { max_diff_files: 25, max_diff_lines: 1500 };
+
 /** Names that the original tool gave to its external executor. */
 const OWN_EXECUTOR = ['e3d-code', 's2c', 'csr'];
 
-export function coderOf({ providers }: Config): string {
+export function coderOf({ providers }: Pick<Config, 'providers'>): string {
   return providers.execute && !OWN_EXECUTOR.includes(providers.execute) ? providers.execute : providers.draft;
 }

@@ -1,12 +1,13 @@
-import type { Config } from './config.ts';
+import type { DEFAULT_CEILINGS, OptionalConfig } from './config.ts';
 import { globMatcher } from './globs.ts';
 import { count } from './text.ts';
 
 /** Fixed when a run starts, so that an agent cannot loosen them. */
 export interface GuardSettings {
   protectedPaths: string[];
-  maxFiles: number;
-  maxLines: number;
+  /** Absent: no ceiling. */
+  maxFiles?: number;
+  maxLines?: number;
 }
 
 /** One path's real difference between two trees. A rename is a deletion and an addition. */
@@ -18,6 +19,7 @@ export interface FileChange {
   bytes: number;
   /** A pointer to another repository, whose content no reviewer would see. */
   submodule: boolean;
+  symlink: boolean;
 }
 
 const CI_DEFINITIONS = [
@@ -31,11 +33,11 @@ const CI_DEFINITIONS = [
 ];
 const BYTES_PER_LINE = 1000;
 
-export function guardSettings(config: Config): GuardSettings {
+export function guardSettings(config: OptionalConfig, defaults: Partial<typeof DEFAULT_CEILINGS>): GuardSettings {
   return {
     protectedPaths: ['.e3d-pilot*', ...(config.protect_ci ? CI_DEFINITIONS : []), ...config.protected_paths],
-    maxFiles: config.max_diff_files,
-    maxLines: config.max_diff_lines,
+    maxFiles: config.max_diff_files ?? defaults.max_diff_files,
+    maxLines: config.max_diff_lines ?? defaults.max_diff_lines,
   };
 }
 
@@ -57,8 +59,9 @@ export function guardViolations(changes: FileChange[], settings: GuardSettings):
   return [
     touched.length > 0 && `it touches protected paths (${listPaths(touched)})`,
     submodules.length > 0 && `it changes a nested repository (${listPaths(submodules)})`,
-    changes.length > settings.maxFiles &&
+    changes.length > (settings.maxFiles ?? Infinity) &&
       `it changes ${count(changes.length, 'file')} (max_diff_files is ${settings.maxFiles})`,
-    lines > settings.maxLines && `it changes ${count(lines, 'line')} (max_diff_lines is ${settings.maxLines})`,
+    lines > (settings.maxLines ?? Infinity) &&
+      `it changes ${count(lines, 'line')} (max_diff_lines is ${settings.maxLines})`,
   ].filter((violation) => violation !== false);
 }

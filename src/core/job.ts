@@ -1,7 +1,7 @@
 import type { FailureKind } from './errors.ts';
 
 /** Each kind is also the name of the workflow that runs it. */
-export type JobKind = 'debate' | 'implement';
+export type JobKind = 'debate' | 'implement' | 'autopilot';
 
 /** The name of a file in a job's artifact store. Histories hold these in place of text. */
 export type Ref = string;
@@ -30,7 +30,8 @@ export interface JobRecord {
 
 /** How a job ended. */
 export interface Ending {
-  state: 'succeeded' | 'failed' | 'cancelled';
+  /** A `paused` job can be taken up again, and its `reason` says what it waits for. */
+  state: 'succeeded' | 'failed' | 'cancelled' | 'paused';
   reason?: string;
 }
 
@@ -70,6 +71,8 @@ export interface CallFailure {
   reason: string;
   /** The reply that could not be read. */
   reply?: Ref;
+  /** With `reply`: how often this kind of question is put in all. */
+  tries?: number;
   /** For `quota`: what the workflow may do about it. */
   quota?: { resetAt: number; maxWaitMs: number; fallbacks: string[] };
 }

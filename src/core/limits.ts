@@ -3,6 +3,11 @@ export const LIMITS = {
   questionChars: 2_000_000,
   seats: 16,
   rounds: 20,
+  coders: 64,
+  planTasks: 2000,
+  filesPerTask: 200,
+  /** The part of a plan that enters workflow history: ids, dependencies and file names. */
+  planGraphChars: 500_000,
   titleChars: 200,
   summaryChars: 50_000,
   noteChars: 8000,

@@ -43,9 +43,6 @@ export interface PipelineRequest {
   /** Why a person sent an earlier result back, or why the last attempt failed. */
   feedback?: string;
   baseBranch: string;
-  coder: string;
-  /** The configured providers that can edit, among which a spec may choose. */
-  coders: string[];
   maxPhases: number;
 }
 

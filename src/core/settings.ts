@@ -182,10 +182,43 @@ export const spendSettings = {
   ),
 };
 
+export const autopilotSettings = {
+  attempts: setting('E3D_AUTOPILOT_ATTEMPTS', positiveWhole.max(10).default(3), 'How often a task may fail.'),
+  spawns: setting(
+    'E3D_AUTOPILOT_MAX_SPAWNS',
+    positiveWhole.optional(),
+    'Most agent calls in a run, across resumes. Default: 64, or 8 for each task if that is more.',
+  ),
+  replans: setting(
+    'E3D_AUTOPILOT_REPLANS',
+    wholeNumber.max(10).optional(),
+    'How often the supervisor may plan the rest again. Default: 2, or 0 with `--plan`.',
+  ),
+  extraFiles: setting(
+    'E3D_AUTOPILOT_EXTRA_FILES',
+    wholeNumber.default(3),
+    'How many free, unprotected files a coder may change beyond its reservation.',
+  ),
+  briefChars: setting(
+    'E3D_AUTOPILOT_BRIEF_CHARS',
+    positiveWhole.min(100).default(2000),
+    "Length of the scouts' combined brief.",
+  ),
+};
+
+/** An unattended run's defaults for the limits on each call. */
+export const AUTOPILOT_BREAKERS = {
+  [callSettings.maxTurns.name]: '30',
+  [callSettings.silence.name]: '300',
+  [callSettings.timeout.name]: '600',
+  [callSettings.executeTimeout.name]: '600',
+};
+
 export const SETTING_GROUPS: Record<string, Record<string, Setting>> = {
   Engine: engineSettings,
   'Model calls': callSettings,
   Spend: spendSettings,
   Debates: debateSettings,
   Implementations: pipelineSettings,
+  Autopilot: autopilotSettings,
 };

@@ -104,7 +104,7 @@ export function specProblems(spec: Spec, guards: GuardSettings, maxPhases: numbe
     !title && 'it does not start with a "# Title" line',
     missing.length > 0 && `it lacks the headings ${missing.join(', ')}`,
     phases.length === 0 && 'it has no "## Phase 1 - Title" section',
-    files > guards.maxFiles && `it touches ${files} paths, and max_diff_files is ${guards.maxFiles}`,
+    files > (guards.maxFiles ?? Infinity) && `it touches ${files} paths, and max_diff_files is ${guards.maxFiles}`,
     ...phases.flatMap((phase, index) => phaseProblems(phase, numbers.slice(0, index), guards.protectedPaths)),
   ].filter((problem) => problem !== false);
 }

@@ -4,6 +4,7 @@ import {
   Connection,
   isGrpcServiceError,
   WorkflowExecutionAlreadyStartedError,
+  type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
@@ -109,11 +110,20 @@ export class Session {
     }
   }
 
-  async cancelJob(job: Job): Promise<void> {
+  /** A workflow that has ended needs no telling. */
+  async #tell(job: Job, message: (handle: WorkflowHandle) => Promise<unknown>): Promise<void> {
     await this.startJob(job);
-    await this.#call((client) => client.workflow.getHandle(job.id).cancel()).catch((error) => {
+    await this.#call((client) => message(client.workflow.getHandle(job.id))).catch((error) => {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     });
+  }
+
+  cancelJob(job: Job): Promise<void> {
+    return this.#tell(job, (handle) => handle.cancel());
+  }
+
+  signalJob(job: Job, name: string, body: object): Promise<void> {
+    return this.#tell(job, (handle) => handle.signal(name, body));
   }
 
   #ideaOptions(address: IdeaAddress, title: string) {

@@ -1,147 +1,168 @@
-import type { Setback } from '../core/run.ts';
-import { type Attempt, attemptName, TASKS, type Task } from '../core/task-graph.ts';
-import { oneLine } from '../core/text.ts';
-import { combineTrees, commitTree, deleteRefs, keepTree } from '../git/commits.ts';
+import { rmSync } from 'node:fs';
+import { type Attempt, type AttemptEnd, attemptName, type Role, type TaskState } from '../core/task-graph.ts';
+import { keepTree } from '../git/commits.ts';
 import type { Job } from '../jobs/job.ts';
-import { worktreePath } from '../jobs/workspace.ts';
-import { guardTree } from './guard.ts';
-import { runCommitHooks } from './hooks.ts';
-import { headOf, landingsOf, recordLanding, savedRef } from './landed.ts';
-import { verifyCommit } from './verify.ts';
-import { checkOut, leasesOf, leaseWorktree, repositoryOf, setLease, setUp, worktreeOf } from './worktrees.ts';
+import { jobTally } from '../spend/governor.ts';
+import { inTurn } from '../system/in-turn.ts';
+import { advanceBranches } from './branches.ts';
+import { headOf, landingsOf, savedRef } from './landed.ts';
+import { type Callee, calleeFor, calleeOfTask } from './routes.ts';
+import { policyOf, stateOf, taskOf, tasksOf, updateState } from './state.ts';
+import {
+  checkOut,
+  leasesOf,
+  leaseWorktree,
+  localStep,
+  repositoryOf,
+  setLease,
+  setUp,
+  worktreeOf,
+} from './worktrees.ts';
 
-/** A step's result: what it made, or why the attempt is over. `final` means that another attempt is not allowed. */
-export type StepResult<Made> = (Made & { setback?: undefined }) | { setback: Setback; final?: boolean };
+/** A step's result: what it made, or how the attempt ends. */
+export type StepResult<Made> = (Made & { end?: undefined }) | { end: AttemptEnd };
 
 export interface Opened {
+  attempt: number;
   worktree: string;
+  role: Role;
+  retries: number;
+  agent: Callee;
+  reviewer: Callee;
+}
+
+/** What the agent left, once that has been saved. It outlives the worktree. */
+export interface Captured {
   base: string;
+  /** Absent when nothing changed. */
+  tree?: string;
 }
 
-export interface Sealed {
-  /** Equal to the base when the coder changed nothing. */
-  commit: string;
+export const capturedStep = (name: string): string => `${name}-captured`;
+
+const LEAST_SPAWN_CEILING = 64;
+/** Three attempts, each with a coder and a review, and some to spare for retries and planning. */
+const SPAWNS_PER_TASK = 8;
+
+function overSpawnCeiling(job: Job): string | undefined {
+  const { perTask } = policyOf(job);
+  if (!perTask) return undefined;
+  const ceiling = perTask.spawns ?? Math.max(LEAST_SPAWN_CEILING, SPAWNS_PER_TASK * tasksOf(job).length);
+  const { settled, reserved } = jobTally(job);
+  return settled.calls + reserved.calls >= ceiling
+    ? `the run has reached its ceiling of ${ceiling} agent calls (E3D_AUTOPILOT_MAX_SPAWNS)`
+    : undefined;
 }
 
-const taskOf = (job: Job, id: string): Task => job.readJson<Task[]>(TASKS).find((task) => task.id === id) as Task;
-
-/** Readies a worktree that holds everything landed so far. */
-export function openAttempt(job: Job, attempt: Attempt, signal: AbortSignal): Promise<StepResult<Opened>> {
-  const name = attemptName(attempt);
-  return job.once(`${name}-open`, async () => {
-    const { worktree, base = headOf(job) } = leaseWorktree(job, name);
-    await job.once(`${name}-checkout`, async () => {
-      await checkOut(job, worktree, base);
-      setLease(job, name, { worktree, base });
-    });
-    const setback = await setUp(job, worktree, name, signal);
-    return setback ? { setback, final: true } : { worktree, base };
+/** Marks the task as running. A task that is running already, as after a crash, keeps its attempt. */
+function begin(job: Job, id: string): TaskState {
+  const state = stateOf(job, id);
+  if (state.status !== 'pending' && state.status !== 'paused_quota') return state;
+  const fresh = {
+    attempt: state.attempt + 1,
+    granted: undefined,
+    provider: calleeOfTask(job, taskOf(job, id), state.retries).provider,
+  };
+  return updateState(job, id, {
+    ...(state.resumable ? {} : fresh),
+    status: 'running',
+    startedAt: Date.now(),
+    retryAt: undefined,
   });
 }
 
-/** Puts whatever the worktree holds under the attempt's ref. Returns its tree, or undefined when nothing changed. */
-export async function saveWork(job: Job, name: string, { worktree, base }: Opened): Promise<string | undefined> {
+/** Starts the task's next attempt in a worktree that holds everything landed so far. */
+export function openAttempt(
+  job: Job,
+  id: string,
+  signal: AbortSignal,
+): Promise<StepResult<Opened> & { attempt: number }> {
+  return inTurn(`${job.id} ${id}`, async () => {
+    const { status, attempt, retries } = begin(job, id);
+    if (status !== 'running') return { attempt, end: {} };
+    const name = attemptName({ task: id, attempt });
+    const task = taskOf(job, id);
+    const opened = await job.once(localStep(name, 'open'), async (): Promise<StepResult<{ worktree: string }>> => {
+      const captured = job.done<Captured>(capturedStep(name));
+      const ceiling = overSpawnCeiling(job);
+      if (ceiling) return { end: { setback: { reason: ceiling }, halt: true } };
+      const { worktree } = leaseWorktree(job, name);
+      await job.once(localStep(name, 'checkout'), async () => {
+        const base = captured?.base ?? headOf(job);
+        await checkOut(job, worktree, base, captured?.tree);
+        setLease(job, name, { worktree, base, unsaved: !captured && task.role === 'coder' });
+      });
+      const setback = await setUp(job, worktree, localStep(name, 'setup'), signal);
+      return setback ? { end: { setback, halt: true } } : { worktree };
+    });
+    if (opened.end) return { attempt, end: opened.end };
+    return {
+      ...opened,
+      attempt,
+      retries,
+      role: task.role,
+      agent: calleeOfTask(job, task, retries),
+      reviewer: calleeFor(job, 'reviewer'),
+    };
+  });
+}
+
+/** Puts whatever the worktree holds under the attempt's ref. */
+export async function saveWork(job: Job, name: string, worktree: string, base: string): Promise<Captured> {
   const { git } = repositoryOf(job);
   const [tree, baseTree] = await Promise.all([
     worktreeOf(job, worktree).snapshot(),
     git(['rev-parse', `${base}^{tree}`]),
   ]);
-  if (tree === baseTree) return undefined;
+  if (tree === baseTree) return { base };
   await keepTree(git, savedRef(job, name), tree, base);
-  return tree;
-}
-
-function commitMessage(job: Job, id: string): string {
-  const { idea_id } = job.record;
-  const trailers = [idea_id && `E3d-Idea: ${idea_id}`, `E3d-Run: ${job.id}`, `E3d-Task: ${id}`];
-  return `${oneLine(taskOf(job, id).title, 72)}\n\n${trailers.filter(Boolean).join('\n')}\n`;
-}
-
-/** Turns what the coder left into a commit: saved first, then guarded, and only then shown to any hook. */
-export function sealAttempt(job: Job, attempt: Attempt & Opened, signal: AbortSignal): Promise<StepResult<Sealed>> {
-  const name = attemptName(attempt);
-  const { worktree, base, task } = attempt;
-  const capture = (step: string) =>
-    job.once(step, async () => {
-      const tree = await saveWork(job, name, attempt);
-      return { tree, violation: tree && (await guardTree(job, tree)) };
-    });
-  return job.once(`${name}-seal`, async () => {
-    if (!worktreeOf(job, worktree).exists) return { setback: { reason: 'its worktree vanished' } };
-    let { tree, violation } = await capture(`${name}-coded`);
-    const message = commitMessage(job, task);
-    const hooks = tree && !violation ? await runCommitHooks(job, name, worktree, message, signal) : undefined;
-    if (hooks?.setback) return { setback: hooks.setback };
-    if (hooks) ({ tree, violation } = await capture(`${name}-hooked`));
-    if (violation) return { setback: { reason: violation }, final: true };
-    // From here the worktree holds only checkouts of commits, so there is nothing more in it to save.
-    setLease(job, name, { worktree });
-    return { commit: tree ? await commitTree(repositoryOf(job).git, tree, base, hooks?.message ?? message) : base };
-  });
-}
-
-/** Runs the task's own commands on a commit. */
-export async function verifyAttempt(
-  job: Job,
-  attempt: Attempt & Opened & Sealed,
-  signal: AbortSignal,
-): Promise<StepResult<object>> {
-  const { worktree, commit, task } = attempt;
-  const step = `${attemptName(attempt)}-verify-${commit.slice(0, 12)}`;
-  const check = {
-    step,
-    worktree,
-    commit,
-    commands: taskOf(job, task).verify,
-    heading: 'Execute',
-    label: `${task}: checks`,
-  };
-  const { setback } = await verifyCommit(job, check, signal);
-  return setback ? { setback } : {};
-}
-
-/** Moves the run's head. If other tasks landed meanwhile, the combined tree is guarded and verified first. */
-export async function landAttempt(
-  job: Job,
-  attempt: Attempt & Opened & Sealed,
-  signal: AbortSignal,
-): Promise<StepResult<object>> {
-  const { task, base, worktree } = attempt;
-  if (landingsOf(job).some((landing) => landing.task === task)) return {};
-  const name = attemptName(attempt);
-  const { git } = repositoryOf(job);
-  const head = headOf(job);
-  let commit = attempt.commit === base ? head : attempt.commit;
-  if (head !== base && commit !== head) {
-    const rebased = await job.once(`${name}-onto-${head.slice(0, 12)}`, async (): Promise<StepResult<Sealed>> => {
-      const tree = await combineTrees(git, base, head, commit, `${worktreePath(job, worktree)}.merge`);
-      if (!tree) return { setback: { reason: 'another task changed the same files while it ran' } };
-      const violation = await guardTree(job, tree);
-      if (violation) return { setback: { reason: violation }, final: true };
-      return {
-        commit: await commitTree(
-          git,
-          tree,
-          head,
-          await git(['log', '-1', '--no-show-signature', '--format=%B', commit]),
-        ),
-      };
-    });
-    if (rebased.setback) return rebased;
-    commit = rebased.commit;
-    const verified = await verifyAttempt(job, { ...attempt, commit }, signal);
-    if (verified.setback) return verified;
-  }
-  if (commit !== head) await git(['update-ref', savedRef(job, 'landed'), commit]);
-  recordLanding(job, { task, commit });
-  await deleteRefs(git, [savedRef(job, name)]);
-  return {};
+  return { base, tree };
 }
 
 /** Frees the attempt's worktree, after saving any work that is only there. */
-export async function releaseAttempt(job: Job, name: string): Promise<void> {
-  const lease = leasesOf(job)[name];
-  if (lease?.base && worktreeOf(job, lease.worktree).exists)
-    await saveWork(job, name, { worktree: lease.worktree, base: lease.base });
-  if (lease) setLease(job, name, undefined);
+export async function releaseWorktree(job: Job, name: string): Promise<void> {
+  const { worktree, base, unsaved } = leasesOf(job)[name] ?? {};
+  if (worktree && base && unsaved && worktreeOf(job, worktree).exists) await saveWork(job, name, worktree, base);
+  rmSync(job.path(`steps/${localStep(name)}`), { recursive: true, force: true });
+  if (worktree) setLease(job, name, undefined);
+}
+
+function stateAfter(job: Job, { task, attempt }: Attempt, state: TaskState, end: AttemptEnd): Partial<TaskState> {
+  const name = attemptName({ task, attempt });
+  if (landingsOf(job).some((landing) => landing.task === task)) return { status: 'verified', setback: undefined };
+  const blameless = !end.setback || end.halt || end.retryAt !== undefined;
+  const resumable = Boolean((blameless || end.keep) && job.done(capturedStep(name)));
+  if (blameless) return { status: end.retryAt ? 'paused_quota' : 'pending', retryAt: end.retryAt, resumable };
+  const retries = state.retries + 1;
+  return {
+    status: end.final || retries >= policyOf(job).attempts ? 'failed' : 'pending',
+    retries,
+    setback: end.setback,
+    resumable,
+  };
+}
+
+/** Records how an attempt ended. One that was only interrupted uses no retry, and its work is taken up again. */
+export async function finishAttempt(
+  job: Job,
+  attempt: Attempt & { end: AttemptEnd; reply?: string },
+): Promise<Pick<TaskState, 'status' | 'retryAt'>> {
+  const { task, end, reply } = attempt;
+  const { status, retryAt } = await inTurn(`${job.id} ${task}`, async () => {
+    const state = stateOf(job, task);
+    if (state.status !== 'running' || state.attempt !== attempt.attempt) return state;
+    await releaseWorktree(job, attemptName(attempt));
+    const seconds = state.seconds + (Date.now() - (state.startedAt ?? Date.now())) / 1000;
+    const after = updateState(job, task, {
+      ...stateAfter(job, attempt, state, end),
+      seconds,
+      summary: reply ?? state.summary,
+      startedAt: undefined,
+    });
+    if (end.setback)
+      job.report({ type: 'failed', key: task, heading: 'Execute', text: task, detail: end.setback.reason });
+    return after;
+  });
+  if (status === 'verified') await advanceBranches(job);
+  return { status, retryAt };
 }

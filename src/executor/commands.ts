@@ -28,17 +28,19 @@ const OUTPUT_CHARS = 12_000;
 /** What `timeout(1)` exits with. */
 const STOPPED = 124;
 
+export const commandTimeoutMs = (job: Job): number => pipelineSettings.commandTimeout.read(job.env) * 1000;
+
 /** Runs a shell command in a worktree, once, inside the sandbox and without our keys. */
 export async function runCommand(
   job: Job,
   { step, worktree, command, env: extra, writable }: Command,
   signal: AbortSignal,
 ): Promise<CommandResult> {
-  const dir = processDir(job, step);
+  const dir = processDir(job, step.replaceAll('/', '-'));
   const result = await job.once(step, async () => {
     const sandbox = sandboxOf(job, worktree);
     const env = { ...commandEnvOf(job), ...extra };
-    const timeoutMs = pipelineSettings.commandTimeout.read(job.env) * 1000;
+    const timeoutMs = commandTimeoutMs(job);
     // Not a login shell: a profile would replace the PATH that the job was started with.
     const argv = confine(sandbox, ['bash', '-c', command], { env, edit: true, writable });
     const launch = { dir, argv, cwd: sandbox.worktree, env, timeoutMs, signal, mergeOutput: true };

@@ -1,22 +1,65 @@
-import { guardViolations } from '../core/guards.ts';
+import { type FileChange, guardViolations, listPaths } from '../core/guards.ts';
+import { reservationRule } from '../core/plans/plan.ts';
+import type { Task } from '../core/task-graph.ts';
 import { changesBetween, patchBetween } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
+import { policyOf, stateOf, tasksOf, updateState } from './state.ts';
 import { repositoryOf } from './worktrees.ts';
 
-/** Why the guards stop this tree, or undefined. They judge all that differs from the commit that the run began at. */
-export async function guardTree(job: Job, tree: string): Promise<string | undefined> {
-  const { baseSha, guards } = workspaceOf(job);
-  const { git } = repositoryOf(job);
-  const violations = guardViolations(await changesBetween(git, baseSha, tree), guards);
-  const { secrets } = job.access;
-  if (violations.length === 0 && secrets.length > 0) {
-    const added = (await patchBetween(git, baseSha, tree))
-      .split('\n')
-      .filter((line) => line.startsWith('+'))
-      .join('\n');
-    if (secrets.some((secret) => secret.length >= 16 && added.includes(secret)))
-      violations.push('it writes a secret from the environment into a file');
+/** Everything that the task builds on. Those tasks are finished, and were in before it started. */
+function ancestorsOf(id: string, tasks: Task[]): Set<string> {
+  const dependencies = new Map(tasks.map((task) => [task.id, task.dependencies]));
+  const ancestors = new Set(dependencies.get(id));
+  for (const ancestor of ancestors) for (const next of dependencies.get(ancestor) ?? []) ancestors.add(next);
+  return ancestors;
+}
+
+/** Gives the task the unplanned files that it changed, if nobody else has a claim on them. Otherwise says why not. */
+function claimFiles(job: Job, id: string, changes: FileChange[], extraFiles: number): string | undefined {
+  const links = changes.filter(({ symlink }) => symlink).map(({ path }) => path);
+  if (links.length > 0) return `it changes a symlink (${listPaths(links)})`;
+  const tasks = tasksOf(job);
+  const own = new Set(tasks.find((task) => task.id === id)?.files);
+  const extra = changes.map(({ path }) => path).filter((path) => !own.has(path));
+  if (extra.length === 0) return undefined;
+  if (extra.length > extraFiles) return `it changes files that it did not reserve (${listPaths(extra)})`;
+
+  const whyNot = reservationRule({ shape: { files: 0, folders: [], links: [] }, protectedPaths: [] });
+  const ancestors = ancestorsOf(id, tasks);
+  const rivals = tasks.filter((task) => task.id !== id && !ancestors.has(task.id));
+  for (const path of extra) {
+    const owner = rivals.find((task) => {
+      const { status, granted = [] } = stateOf(job, task.id);
+      return task.files.includes(path) || (status === 'running' && granted.includes(path));
+    });
+    const problem = owner ? `is reserved by task ${owner.id}` : whyNot(path);
+    if (problem) return `it changes ${path}, which ${problem}`;
   }
-  return violations.length > 0 ? `the guards stopped the change: ${violations.join('; ')}` : undefined;
+  updateState(job, id, { granted: extra });
+  return undefined;
+}
+
+async function leaksSecret(job: Job, from: string, tree: string): Promise<boolean> {
+  const secrets = job.access.secrets.filter((secret) => secret.length >= 16);
+  if (secrets.length === 0) return false;
+  const lines = (await patchBetween(repositoryOf(job).git, from, tree)).split('\n');
+  return lines.some((line) => line.startsWith('+') && secrets.some((secret) => line.includes(secret)));
+}
+
+/** Why the guards stop this tree, or undefined. They judge the run's whole change or, where policy says so, the task's own. */
+export async function guardTree(
+  job: Job,
+  tree: string,
+  attempt?: { task: string; base: string },
+): Promise<string | undefined> {
+  const { baseSha, guards } = workspaceOf(job);
+  const { perTask } = policyOf(job);
+  const from = perTask && attempt ? attempt.base : baseSha;
+  const changes = await changesBetween(repositoryOf(job).git, from, tree);
+  const violation =
+    guardViolations(changes, guards).join('; ') ||
+    ((await leaksSecret(job, from, tree)) && 'it writes a secret from the environment into a file') ||
+    (perTask && attempt && claimFiles(job, attempt.task, changes, perTask.extraFiles));
+  return violation ? job.redact(`the guards stopped the change: ${violation}`) : undefined;
 }

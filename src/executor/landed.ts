@@ -6,6 +6,8 @@ const LANDED = 'landed.json';
 export interface Landing {
   task: string;
   commit: string;
+  /** False for a task that left the head where it was. */
+  changed: boolean;
 }
 
 /** The tasks that have landed, in order. This one file is the run's head, so a landing is either whole or absent. */

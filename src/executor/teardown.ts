@@ -1,26 +1,36 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { MAIN_WORKTREE } from '../core/run.ts';
 import { deleteRefs, refsUnder } from '../git/commits.ts';
 import type { Job } from '../jobs/job.ts';
 import { worktreePath } from '../jobs/workspace.ts';
-import { releaseAttempt } from './attempt.ts';
+import { discardFolder } from '../system/trash.ts';
+import { finishAttempt, releaseWorktree } from './attempt.ts';
 import { savedRef } from './landed.ts';
-import { leasesOf, repositoryOf, worktreeOf } from './worktrees.ts';
+import { stateOf, tasksOf } from './state.ts';
+import { leasesOf, localStep, repositoryOf, worktreeOf } from './worktrees.ts';
 
-/**
- * Removes the job's worktrees, and returns the refs that hold its unpublished work. If work cannot be saved this throws
- * before anything is removed.
- */
-export async function tearDown(job: Job, { published }: { published: boolean }): Promise<string[]> {
-  for (const attempt of Object.keys(leasesOf(job))) await releaseAttempt(job, attempt);
+/** Ends the attempts that were cut off, saves their work, and removes the job's worktrees. If work cannot be saved, nothing is removed. */
+export async function tearDown(job: Job): Promise<void> {
+  for (const { id } of tasksOf(job)) {
+    const { status, attempt } = stateOf(job, id);
+    if (status === 'running') await finishAttempt(job, { job: job.id, task: id, attempt, end: {} });
+  }
+  for (const name of Object.keys(leasesOf(job))) await releaseWorktree(job, name);
   const folder = worktreePath(job);
-  const present = (existsSync(folder) ? readdirSync(folder) : []).map((name) => name.replace(/\..*/, ''));
-  await Promise.all([...new Set([MAIN_WORKTREE, ...present])].map((name) => worktreeOf(job, name).remove()));
-  rmSync(folder, { recursive: true, force: true });
+  const names = (existsSync(folder) ? readdirSync(folder) : []).map((name) => name.replace(/\..*/, ''));
+  for (const name of new Set([...names, ...(job.has('setup') ? readdirSync(job.path('setup')) : [])]))
+    worktreeOf(job, name).unregister();
+  discardFolder(job.home, folder);
+  for (const ref of [`steps/${localStep('')}`, 'setup']) rmSync(job.path(ref), { recursive: true, force: true });
+}
 
+/** Deletes the job's saved refs that are no longer needed, and returns the others. */
+export async function pruneSavedRefs(job: Job, isNeeded: (name: string) => boolean): Promise<string[]> {
   const { git } = repositoryOf(job);
   const refs = await refsUnder(git, savedRef(job));
-  if (!published) return refs;
-  await deleteRefs(git, refs);
-  return [];
+  const kept = refs.filter((ref) => isNeeded(ref.slice(savedRef(job).length)));
+  await deleteRefs(
+    git,
+    refs.filter((ref) => !kept.includes(ref)),
+  );
+  return kept;
 }

@@ -38,7 +38,7 @@ export function verifyCommit(
         if (result.exit_status !== 0)
           setback = { reason: failureLine(`"${oneLine(command, 120)}"`, result), detail: `reports/${step}.md` };
       }
-      if (!setback) notes.push(...(await sideEffects(job, worktree, commit)));
+      if (!setback) notes.push(...(await undoSideEffects(job, worktree, commit)));
       job.report({ ...progress, type: setback ? 'failed' : 'ended', detail: setback?.reason });
     }
     return {
@@ -52,9 +52,10 @@ export function verifyCommit(
   });
 }
 
-/** Reviewers should know when the commands passed only after rewriting files, since those rewrites are not published. */
-async function sideEffects(job: Job, name: string, commit: string): Promise<string[]> {
+/** What the commands rewrote is not published, so reviewers must not read it, and should know that it happened. */
+async function undoSideEffects(job: Job, name: string, commit: string): Promise<string[]> {
   const rewritten = await worktreeOf(job, name).modifiedFiles();
+  if (rewritten.length > 0) await checkOut(job, name, commit);
   return rewritten.length > 0
     ? [`The commands rewrote ${listPaths(rewritten)}. That is not part of ${commit.slice(0, 12)}.`]
     : [];

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { cp, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { DEPENDENCY_FILES, detectSetup } from '../core/project.ts';
@@ -20,8 +20,11 @@ export function repositoryOf(job: Job): Repository {
 export const worktreeOf = (job: Job, name: string): Worktree =>
   new Worktree(repositoryOf(job), worktreePath(job, name), job.env);
 
-/** Which dependency files the worktree was last set up for. */
-const setupMark = (name: string): string => `setup/${name}.json`;
+/** The name of a step whose effect is on a worktree. It is forgotten when `owner` gives that worktree up. */
+export const localStep = (owner: string, step = ''): string => `local/${owner}/${step}`;
+
+/** Which dependency files the worktree was last set up for. It also records that the worktree was made. */
+const setupMark = (name: string): string => `setup/${name}`;
 
 async function copyLocalData(job: Job, worktree: Worktree): Promise<void> {
   const { root, git } = worktree.repository;
@@ -36,10 +39,11 @@ async function copyLocalData(job: Job, worktree: Worktree): Promise<void> {
   }
 }
 
-/** Makes the named worktree hold exactly `commit`, creating it if need be. */
-export async function checkOut(job: Job, name: string, commit: string): Promise<void> {
+/** Makes the named worktree hold exactly `commit`, or `tree` as uncommitted changes to it. It is created if need be. */
+export async function checkOut(job: Job, name: string, commit: string, tree?: string): Promise<void> {
   const worktree = worktreeOf(job, name);
-  if (await worktree.reset(commit)) rmSync(job.path(setupMark(name)), { force: true });
+  if (!worktree.exists) job.write(setupMark(name), '');
+  await worktree.reset(commit, tree);
 }
 
 /** Gives the worktree its local data and dependencies, unless it has them from an earlier task. */
@@ -74,6 +78,8 @@ export interface Lease {
   worktree: string;
   /** The commit that the attempt started from, once its files are in place. */
   base?: string;
+  /** Whether the worktree may hold work that is nowhere else. */
+  unsaved?: boolean;
 }
 
 /** Which attempt has which coder's worktree. Stored, so that a restarted run cannot hand out one that holds live work. */
@@ -92,4 +98,17 @@ export function leaseWorktree(job: Job, attempt: string): Lease {
   const lease = leases[attempt] ?? { worktree: `coder-${number}` };
   setLease(job, attempt, lease);
   return lease;
+}
+
+/** Readies coders' worktrees while the models are still planning. A failure is left for the first task to meet and report. */
+export async function warmWorktrees(job: Job, count: number, signal: AbortSignal): Promise<void> {
+  for (let number = 1; number <= count; number++) {
+    const owner = `warm-${number}`;
+    await job.once(localStep(owner, 'done'), async () => {
+      const { worktree } = leaseWorktree(job, owner);
+      await job.once(localStep(owner, 'checkout'), () => checkOut(job, worktree, workspaceOf(job).baseSha));
+      await setUp(job, worktree, localStep(owner, 'setup'), signal);
+    });
+  }
+  for (let number = 1; number <= count; number++) setLease(job, `warm-${number}`, undefined);
 }

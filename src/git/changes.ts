@@ -3,6 +3,7 @@ import type { Git } from './git.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
 const SUBMODULE_MODE = '160000';
+const SYMLINK_MODE = '120000';
 
 async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> {
   const lines =
@@ -25,6 +26,7 @@ export async function changesBetween(git: Git, from: string, to: string): Promis
     return {
       path: fields[index * 2 + 1] ?? '',
       submodule: oldMode === SUBMODULE_MODE || newMode === SUBMODULE_MODE,
+      symlink: newMode === SYMLINK_MODE,
       oldId,
       newId,
       added,
@@ -35,12 +37,11 @@ export async function changesBetween(git: Git, from: string, to: string): Promis
     git,
     entries.flatMap(({ oldId, newId }) => [oldId, newId]),
   );
-  return entries.map(({ path, submodule, oldId, newId, added, removed }) => {
+  return entries.map(({ oldId, newId, added, removed, ...entry }) => {
     const [before = 0, after = 0] = [sizes.get(oldId), sizes.get(newId)];
     const binary = added === '-';
     return {
-      path,
-      submodule,
+      ...entry,
       lines: binary ? 0 : Number(added) + Number(removed),
       bytes: binary ? after : Math.max(0, after - before),
     };

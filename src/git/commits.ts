@@ -10,7 +10,7 @@ export async function commitTree(
   tree: string,
   parent: string,
   message: string,
-  timeoutMs = SIGNING_MS,
+  timeoutMs: number,
 ): Promise<string> {
   const signs = (await ask(git, ['config', '--type=bool', 'commit.gpgSign'])) === 'true';
   return git(['commit-tree', ...(signs ? ['-S'] : []), '-p', parent, tree], {

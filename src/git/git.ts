@@ -56,7 +56,9 @@ export function gitIn(cwd: string, baseEnv: Env): Git {
           : oneLine(tail(said, 600), 600) || `exit status ${exitCode}`;
         const missing = errorCode(error) === 'ENOENT' || /spawn git ENOENT/.test(said);
         failure = new GitError(
-          missing ? 'git is not on PATH. Install it.' : `git ${args[0]} failed: ${cause}`,
+          missing
+            ? 'git is not on PATH. Install it.'
+            : `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))} failed: ${cause}`,
           exitCode,
         );
         return failure;

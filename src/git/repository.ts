@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import type { TreeShape } from '../core/plans/types.ts';
 import type { Env } from '../core/setting.ts';
 import { ask, type Git, GitError, gitIn, nulSeparated } from './git.ts';
 
@@ -74,4 +75,12 @@ export async function hooksDirOf({ git, gitDir }: Repository): Promise<string> {
       .findLast((line) => line && !line.startsWith('command'))
       ?.replace(/^\w+\t/, '') ?? resolve(gitDir, 'hooks')
   );
+}
+
+export async function treeShape(git: Git, commit: string): Promise<TreeShape> {
+  const entries = nulSeparated(await git(['ls-tree', '-r', '-t', '-z', commit]));
+  const having = (...modes: string[]): string[] =>
+    entries.filter((entry) => modes.includes(entry.slice(0, 6))).map((entry) => entry.slice(entry.indexOf('\t') + 1));
+  const folders = having('040000');
+  return { files: entries.length - folders.length, folders, links: having('120000', '160000') };
 }

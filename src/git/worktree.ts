@@ -1,16 +1,16 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
-import { runBriefly } from '../system/programs.ts';
+import { inTurn } from '../system/in-turn.ts';
 import { type Git, gitIn, nulSeparated } from './git.ts';
 import type { Repository } from './repository.ts';
 
 /** Installed and generated files that are never part of a change, even where a repository forgets to ignore them. */
 const BYPRODUCTS = ['node_modules', '__pycache__', '.pytest_cache', '.venv'];
 
-const registering = new Map<string, Promise<unknown>>();
+/** Whatever the user's own checkout does, ours have every file and an index that can be copied. */
+const WHOLE_INDEX = ['-c', 'core.sparseCheckout=false', '-c', 'core.splitIndex=false', '-c', 'core.ignoreStat=false'];
 
 /**
  * A detached worktree that an agent works in. Our own git commands on it use the repository's git folder and an index
@@ -46,48 +46,34 @@ export class Worktree {
   }
 
   async #register(commit: string): Promise<string> {
-    await this.remove();
+    this.unregister();
+    for (const path of [this.path, this.#index]) rmSync(path, { recursive: true, force: true });
     mkdirSync(dirname(this.path), { recursive: true });
-    // Git reads every registration while it adds one, and fails on one that is half written.
     const { gitDir, git } = this.repository;
-    const add = (): Promise<string> =>
-      git([
-        '-c',
-        'worktree.useRelativePaths=false',
-        'worktree',
-        'add',
-        '--quiet',
-        '--detach',
-        '--no-checkout',
-        this.path,
-        commit,
-      ]);
-    const added = (registering.get(gitDir) ?? Promise.resolve()).then(add, add);
-    registering.set(gitDir, added);
-    await added;
+    const add = ['worktree', 'add', '--quiet', '--detach', '--no-checkout', this.path, commit];
+    // Git reads every registration while it adds one, and fails on one that is half written.
+    await inTurn(gitDir, () => git(['-c', 'worktree.useRelativePaths=false', ...add]));
     return this.#registration() as string;
   }
 
-  /** Makes the files exactly those of `commit`. Ignored files stay, so installed dependencies are reused. Returns whether the worktree is new. */
-  async reset(commit: string): Promise<boolean> {
+  /** Makes the files exactly those of `tree`, with HEAD at `commit`. Ignored files stay, so installed dependencies are reused. */
+  async reset(commit: string, tree = commit): Promise<void> {
     const known = existsSync(join(this.path, '.git')) ? this.#registration() : undefined;
     const registration = known ?? (await this.#register(commit));
     rmSync(`${this.#index}.lock`, { force: true });
     const git = this.#git();
     await git([
+      ...WHOLE_INDEX,
       '-c',
-      'core.sparseCheckout=false',
-      '-c',
-      'core.splitIndex=false',
+      'checkout.workers=0',
       'read-tree',
       '--reset',
       '-u',
       '--no-recurse-submodules',
-      commit,
+      tree,
     ]);
     if (known) await git(['clean', '-ffdq', ...BYPRODUCTS.map((name) => `--exclude=${name}`)]);
     this.#showAgent(registration, commit);
-    return !known;
   }
 
   /** Points the worktree's own HEAD and index at `commit`, so that `git status` and `git diff` there tell the truth. */
@@ -107,8 +93,7 @@ export class Worktree {
   async snapshot(): Promise<string> {
     const git = this.#git();
     rmSync(`${this.#index}.lock`, { force: true });
-    const add = ['-c', 'core.sparseCheckout=false', '-c', 'core.splitIndex=false', '-c', 'core.safecrlf=false', 'add'];
-    await git([...add, '--update']);
+    await git([...WHOLE_INDEX, '-c', 'core.safecrlf=false', 'add', '--update']);
     const fresh = await git([
       'ls-files',
       '-z',
@@ -128,13 +113,9 @@ export class Worktree {
     return nulSeparated(await this.#git()(['ls-files', '-z', '--modified']));
   }
 
-  /** Deletes the folder and git's record of it, and no other worktree's. */
-  async remove(): Promise<void> {
+  /** Deletes git's record of this worktree. `git worktree prune` would also delete those of the user's that are on an unplugged disk. */
+  unregister(): void {
     const registration = this.#registration();
-    const discard = (): Promise<void> => rm(this.path, { recursive: true, force: true });
-    // Some package managers leave folders read-only.
-    await discard().catch(() => runBriefly(['chmod', '-R', 'u+rwX', this.path], this.env).then(discard));
     if (registration) rmSync(registration, { recursive: true, force: true });
-    rmSync(this.#index, { force: true });
   }
 }

@@ -7,8 +7,8 @@ export interface Flight {
 const flights = new Map<string, Flight>();
 
 /**
- * Starts the work, or joins it if this process is already doing it. After a server outage Temporal hands out an activity
- * again while its first attempt is still under way, and that must not run the work twice.
+ * Starts the work, or joins it if this process is already doing it. After a server outage, or when a workflow
+ * continues as new, the same activity is asked for again while it is still under way, and must not run twice.
  */
 export function joinFlight(
   key: string,

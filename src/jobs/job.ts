@@ -66,8 +66,14 @@ export class Job implements Artifacts {
     const stored = this.find<{ result: Result }>(ref);
     if (stored) return stored.result;
     const result = await work();
-    this.writeJson(ref, { result }, true);
+    // A step that goes with a worktree is no paid work, so it need not survive a power cut.
+    this.writeJson(ref, { result }, !step.startsWith('local/'));
     return result;
+  }
+
+  /** The result of a step that `once` has finished. */
+  done<Result>(step: string): Result | undefined {
+    return this.find<{ result: Result }>(`steps/${step}.json`)?.result;
   }
 
   get record(): JobRecord {

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Ending, JobRecord } from '../core/job.ts';
+import type { CallFailure, Ending, JobRecord } from '../core/job.ts';
 import { oneLine, timestamp } from '../core/text.ts';
 import { errorCode, writeWhole } from '../system/files.ts';
 import { stopProcess } from '../system/supervised.ts';
@@ -36,6 +36,17 @@ export function acceptJob(job: Job): void {
 }
 
 export const isAccepted = (job: Job): boolean => job.has('accepted');
+
+/** Makes an ended job live again, with new keys. Calls that failed without a reply may then be made anew. */
+export function reopenJob(job: Job, access: JobAccess): void {
+  for (const name of namesIn(job.path('calls')).filter((name) => name.endsWith('.json'))) {
+    const result = job.readJson<Partial<CallFailure>>(`calls/${name}`);
+    if (result.ok === false && !result.reply) rmSync(job.path(`calls/${name}`));
+  }
+  acceptJob(job);
+  for (const ref of ['closing', 'outcome.json']) rmSync(job.path(ref), { force: true });
+  writeWhole(job.accessFile, JSON.stringify(access), { mode: 0o600 });
+}
 
 /** Removes a job that was prepared and never accepted. */
 export function discardJob(job: Job): void {

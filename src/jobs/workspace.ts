@@ -1,6 +1,9 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { WORKSPACE, type Workspace } from '../core/run.ts';
 import type { Env } from '../core/setting.ts';
+import { runFolder } from '../ledger/layout.ts';
+import { writeWhole } from '../system/files.ts';
 import type { Sandbox } from '../system/sandbox.ts';
 import type { Job } from './job.ts';
 
@@ -23,4 +26,11 @@ export function sandboxOf(job: Job, worktree: string): Sandbox {
 export function commandEnvOf(job: Job): Env {
   const kept = Object.entries(job.env).filter(([name]) => !job.access.keyVariables.includes(name));
   return { ...Object.fromEntries(kept), CI: 'true', GIT_TERMINAL_PROMPT: '0' };
+}
+
+/** Writes a file for people to `.e3d-pilot/runs/<run-id>/`. That folder ignores itself, even in a repository that was never set up. */
+export function writeRunFile(job: Job, name: string, text: string): void {
+  const folder = runFolder(workspaceOf(job).repo, job.id);
+  if (!existsSync(folder)) writeWhole(join(folder, '.gitignore'), '*\n');
+  writeWhole(join(folder, name), text);
 }

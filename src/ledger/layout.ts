@@ -1,4 +1,6 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { UserError } from '../core/errors.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
 
 export const STATE_FOLDER = '.e3d-pilot';
@@ -19,4 +21,9 @@ export function writeGitFiles(repo: string): void {
     const absent = lines.filter((line) => !present.includes(line));
     if (absent.length > 0) writeWhole(path, `${[...present, ...absent].join('\n')}\n`);
   }
+}
+
+export function requireUnpaused(repo: string): void {
+  const paused = join(stateFolder(repo), 'paused');
+  if (existsSync(paused)) throw new UserError(`This repository is paused. Remove ${paused} to let work start.`);
 }

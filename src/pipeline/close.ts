@@ -1,4 +1,5 @@
-import { parseNegotiation, parseReview } from '../core/asks/pipeline.ts';
+import { parseReview } from '../core/asks/execute.ts';
+import { parseNegotiation } from '../core/asks/pipeline.ts';
 import { rootMessage } from '../core/errors.ts';
 import { changedLines } from '../core/guards.ts';
 import type { ImplementationTarget } from '../core/ideas/types.ts';
@@ -6,20 +7,20 @@ import type { Ending } from '../core/job.ts';
 import type { RunRecord } from '../core/run.ts';
 import { count, oneLine, paragraphs, tail } from '../core/text.ts';
 import { headOf, landingsOf } from '../executor/landed.ts';
-import { tearDown } from '../executor/teardown.ts';
+import { pruneSavedRefs, tearDown } from '../executor/teardown.ts';
 import { repositoryOf } from '../executor/worktrees.ts';
 import { changesBetween } from '../git/changes.ts';
 import { commitOf } from '../git/repository.ts';
 import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
-import { workspaceOf } from '../jobs/workspace.ts';
+import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
 import { newEvent } from '../ledger/identity.ts';
 import { runFolder } from '../ledger/layout.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { jobTally } from '../spend/governor.ts';
 import { type Totals, totalsOf } from '../spend/report.ts';
 import { currentRun } from './gate.ts';
-import { RUN_RECORD, writeRunFile, writeRunFiles } from './run-files.ts';
+import { RUN_RECORD, writeRunFiles } from './run-files.ts';
 import { requestOf, requireApproval } from './stages.ts';
 
 export interface ImplementResult extends ImplementationTarget {
@@ -68,7 +69,7 @@ async function describeRun(
     base_branch: requestOf(job).baseBranch,
     branch: failure ? null : branchOf(job),
     worktree: null,
-    commit_shas: [...new Set(landingsOf(job).map(({ commit }) => commit))].filter((commit) => commit !== baseSha),
+    commit_shas: landingsOf(job).flatMap(({ commit, changed }) => (changed ? [commit] : [])),
     changed_files: changes.map(({ path }) => path),
     changed_file_count: changes.length,
     changed_lines: changedLines(changes),
@@ -127,10 +128,8 @@ export function closeImplementation(job: Job, ending: Ending, reached?: RunRecor
     }
     const passed = state === 'succeeded';
     const problems: string[] = [];
-    const savedRefs = await tearDown(job, { published: passed }).catch((error) => {
-      problems.push(`Its worktrees were left in place: ${rootMessage(error)}`);
-      return [];
-    });
+    await tearDown(job).catch((error) => problems.push(`Its worktrees were left in place: ${rootMessage(error)}`));
+    const savedRefs = await pruneSavedRefs(job, () => !passed);
     const failure = passed
       ? undefined
       : job.redact([`${reason ?? 'it was cancelled'}.`, ...objections(job, record), ...problems].join(' '));

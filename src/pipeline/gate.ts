@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { illegality } from '../core/ideas/apply.ts';
 import type { Decision } from '../core/ideas/decision.ts';
@@ -8,7 +6,7 @@ import type { LedgerEvent } from '../core/ideas/types.ts';
 import { Job } from '../jobs/job.ts';
 import { isAccepted } from '../jobs/registry.ts';
 import { approvalDigest, isApprovalSigned, newEvent, signApproval } from '../ledger/identity.ts';
-import { stateFolder } from '../ledger/layout.ts';
+import { requireUnpaused } from '../ledger/layout.ts';
 import { conflictMessage } from '../ledger/ledger.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
 import type { Signer } from '../system/signer.ts';
@@ -97,8 +95,7 @@ export function eventsFor(decision: Decision, history: IdeaHistory, { repo, home
   }
   if (!job) return added;
 
-  const paused = join(stateFolder(repo), 'paused');
-  if (existsSync(paused)) throw new UserError(`This repository is paused. Remove ${paused} to let work start.`);
+  requireUnpaused(repo);
   if (status === 'implementing') {
     const outcome = {
       type: 'implementation',

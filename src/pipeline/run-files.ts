@@ -1,19 +1,13 @@
-import { join } from 'node:path';
 import type { Progress } from '../core/job.ts';
 import type { Opinion, RunRecord } from '../core/run.ts';
 import { fenced, paragraphs, timestamp } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
-import { workspaceOf } from '../jobs/workspace.ts';
-import { runFolder } from '../ledger/layout.ts';
-import { writeWhole } from '../system/files.ts';
+import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
+
 import { jsonLines } from '../system/line-reader.ts';
 import { requestOf } from './stages.ts';
 
 export const RUN_RECORD = 'record.json';
-
-export function writeRunFile(job: Job, name: string, text: string): void {
-  writeWhole(join(runFolder(workspaceOf(job).repo, job.id), name), text);
-}
 
 function stageLog(job: Job): string {
   const entries = job.has('progress.jsonl') ? jsonLines<Progress>(job.read('progress.jsonl').split('\n')) : [];

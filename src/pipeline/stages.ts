@@ -1,10 +1,10 @@
 import { UserError } from '../core/errors.ts';
 import type { Ref } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
-import { honourChoice } from '../core/provider-spec.ts';
+
 import { MAIN_WORKTREE, PIPELINE_REQUEST, type PipelineRequest, type Verification } from '../core/run.ts';
 import { parseSpec } from '../core/spec.ts';
-import { TASKS, type Task, type TaskNode } from '../core/task-graph.ts';
+import { TASKS, type Task } from '../core/task-graph.ts';
 import { guardTree } from '../executor/guard.ts';
 import { headOf } from '../executor/landed.ts';
 import { verifyCommit } from '../executor/verify.ts';
@@ -34,8 +34,7 @@ export async function beginRun(job: Job): Promise<void> {
 }
 
 /** Turns the agreed spec's phases into the task graph. */
-export function compileSpec(job: Job, spec: Ref): TaskNode[] {
-  const { coder, coders } = requestOf(job);
+export function compileSpec(job: Job, spec: Ref): void {
   const tasks = parseSpec(job.read(spec)).phases.map(
     (phase): Task => ({
       id: `phase-${phase.number}`,
@@ -44,12 +43,13 @@ export function compileSpec(job: Job, spec: Ref): TaskNode[] {
       context: spec,
       dependencies: phase.after.map((number) => `phase-${number}`),
       files: phase.touches,
-      provider: honourChoice(phase.model, coders, coder),
+      role: 'coder',
+      tier: 'standard',
+      model: phase.model,
       verify: phase.verify,
     }),
   );
   job.writeJson(TASKS, tasks);
-  return tasks.map(({ id, dependencies, files, provider }) => ({ id, dependencies, files, provider }));
 }
 
 export type Judged =

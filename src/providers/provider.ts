@@ -67,6 +67,7 @@ export interface Provider {
   probe?(env: Env): Promise<string | undefined>;
   /** Whether it may be picked unasked: logged in, or configured for us. A key in the environment is not enough. */
   volunteers(env: Env): boolean;
+  listModels?(env: Env): Promise<string[]>;
   /** Throws `CallError`. */
   call(call: ProviderCall): Promise<Answer>;
 }

@@ -8,16 +8,21 @@ import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
 
 export const today = (): string => new Date().toISOString().slice(0, 10);
 export const dayFile = (home: string, day: string): string => join(home, 'usage', `${day}.jsonl`);
-export const jobTally = (job: Job): Tally => new Tally(job.path('usage.jsonl')).refresh();
 
-let current: Tally | undefined;
+/** Kept between calls, so that checking a cap reads only what is new. The oldest are dropped. */
+const tallies = new Map<string, Tally>();
+const KEPT_TALLIES = 256;
 
-/** Kept between calls, so that checking a cap does not reread the day. */
-export function dayTally(home: string): Tally {
-  const path = dayFile(home, today());
-  if (current?.path !== path) current = new Tally(path);
-  return current.refresh();
+function tallyOf(path: string): Tally {
+  const tally = tallies.get(path) ?? new Tally(path);
+  tallies.delete(path);
+  tallies.set(path, tally);
+  if (tallies.size > KEPT_TALLIES) tallies.delete(tallies.keys().next().value as string);
+  return tally.refresh();
 }
+
+export const jobTally = (job: Job): Tally => tallyOf(job.path('usage.jsonl'));
+export const dayTally = (home: string): Tally => tallyOf(dayFile(home, today()));
 
 /** Writes a reservation or its settlement. The job's own file comes last, as the mark that both are written. */
 export function recordUsage(job: Job, row: UsageRow): void {
@@ -27,10 +32,10 @@ export function recordUsage(job: Job, row: UsageRow): void {
 
 /** Returns false when the call would fit only if calls in flight use less than they reserved. */
 function fits(job: Job, row: UsageRow, caps: Cap[]): boolean {
-  const tallies = { day: dayTally(job.home), run: jobTally(job) };
+  const scopes = { day: dayTally(job.home), run: jobTally(job) };
   const need = amountsOf(row);
   const verdicts = caps.map((cap) => {
-    const { settled, reserved, rows } = tallies[cap.scope];
+    const { settled, reserved, rows } = scopes[cap.scope];
     if (rows.has(row.key)) return true;
     const [used, needed] = [settled[cap.unit], need[cap.unit]];
     if (exceeds(used + needed, cap)) throw new CallError('budget', capMessage(cap, used, needed));

@@ -36,6 +36,12 @@ export function totalsOf(rows: Iterable<UsageRow>): Totals {
   return { ...totals, usd: Number(totals.usd.toFixed(6)) };
 }
 
+export function groupTotals(rows: UsageRow[], keyOf: (row: UsageRow) => string): Map<string, Totals> {
+  const groups = new Map(rows.map((row): [string, UsageRow[]] => [keyOf(row), []]));
+  for (const row of rows) groups.get(keyOf(row))?.push(row);
+  return new Map([...groups].map(([key, group]) => [key, totalsOf(group)]));
+}
+
 /** Today's use against today's caps. A null limit means none. */
 export function budgetOf(home: string, env: Env) {
   const { path, rows, settled, reserved } = dayTally(home);

@@ -7,6 +7,7 @@ export interface UsageRow {
   key: string;
   day: string;
   job: string;
+  task?: string;
   stage: string;
   provider: string;
   model: string | null;

@@ -19,6 +19,9 @@ async function serve(engine: Engine, address: string): Promise<void> {
   // The embedded server boots while this process loads.
   if (!(await waitUntil(() => engine.address === address, 60_000, 10))) throw new Error('the server did not come up');
 
+  // A home has one worker: a second would not know what the first has under way.
+  if (engine.worker?.pid !== process.pid) throw new Error('another worker serves this home folder');
+
   const signer = openSigner(engine.env);
   const taskQueue = taskQueueOf(engine);
   const connection = await NativeConnection.connect(connectionOptions(engine, address));

@@ -1,4 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
+import { closeAutopilot } from '../autopilot/close.ts';
 import type { Ending, JobKind } from '../core/job.ts';
 import { closeDebate } from '../debates/close.ts';
 import type { Session } from '../engine/session.ts';
@@ -9,6 +10,7 @@ import { closeImplementation } from '../pipeline/close.ts';
 const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
   debate: closeDebate,
   implement: closeImplementation,
+  autopilot: closeAutopilot,
 };
 
 /** Time for the command that made a job to start its workflow. */

@@ -67,6 +67,14 @@ export function useWorld(settings = {}) {
       return JSON.parse(stdout);
     },
 
+    /** `temporal workflow ...` against this file's engine: all that anyone who can reach its port can do. */
+    async temporal(...args) {
+      const { address } = await world.json(['engine', 'start']);
+      const options = { env: world.env, extendEnv: false, reject: false };
+      return (await execa(world.env.E3D_PILOT_TEMPORAL_BIN, ['workflow', ...args, '--address', address], options))
+        .stdout;
+    },
+
     /** kill -9 of the engine's "server", its "worker", or both. */
     async kill(...parts) {
       const status = await world.json(['engine', 'status']);

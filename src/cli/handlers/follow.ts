@@ -1,3 +1,4 @@
+import { type RunView, runById } from '../../app/autopilot.ts';
 import type { Context } from '../../app/context.ts';
 import type { DebateOutcome } from '../../app/debate.ts';
 import type { ImplementResult } from '../../app/implementation.ts';
@@ -7,6 +8,7 @@ import type { JobOutcome } from '../../core/job.ts';
 import { count, paragraphs } from '../../core/text.ts';
 import { cost, fields, print, report, say } from '../output.ts';
 import { progressView } from '../progress.ts';
+import { graphTable, renderRun } from '../run-view.ts';
 
 export interface FollowOptions {
   json?: boolean;
@@ -51,6 +53,12 @@ function renderImplementation(result: ImplementResult): string {
   });
 }
 
+function showRun(run: RunView, options: FollowOptions): void {
+  report(options, run, renderRun);
+  if (run.reason) say(`error: ${run.reason}`);
+  if (run.status !== 'completed' && run.status !== 'planned') process.exitCode = 1;
+}
+
 function showOutcome(id: string, kind: string, { state, reason, result }: JobOutcome, options: FollowOptions): void {
   if (result && kind === 'debate') {
     const outcome = result as DebateOutcome;
@@ -78,12 +86,13 @@ export async function follow(
   const interrupt = new AbortController();
   process.once('SIGINT', () => interrupt.abort());
   say(`job: ${id}`);
-  const view = progressView();
+  const view = progressView(kind === 'autopilot' ? (rows) => graphTable(runById(context, id), rows) : undefined);
   try {
     const outcome = await attachJob(context, id, { onProgress: view.onProgress, signal: interrupt.signal }).finally(
       view.close,
     );
-    showOutcome(id, kind, outcome, options);
+    if (kind === 'autopilot') showRun(runById(context, id), options);
+    else showOutcome(id, kind, outcome, options);
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
     say(cancelOnInterrupt ? `Job ${id} ${(await cancelJob(context, id)).state}.` : howToReturn);

@@ -2,15 +2,17 @@ import { createContext } from '../../app/context.ts';
 import { rootMessage, UserError } from '../../core/errors.ts';
 import { oneLine } from '../../core/text.ts';
 import { say } from '../output.ts';
+import * as autopilot from './autopilot.ts';
 import { debate } from './debate.ts';
 import * as engine from './engine.ts';
 import type { Handler } from './handler.ts';
 import * as ideas from './ideas.ts';
 import * as jobs from './jobs.ts';
+import { autopilotModels } from './models.ts';
 import * as setup from './setup.ts';
 import { usage } from './usage.ts';
 
-const handlers = { debate, usage, ...engine, ...ideas, ...jobs, ...setup };
+const handlers = { debate, usage, autopilotModels, ...autopilot, ...engine, ...ideas, ...jobs, ...setup };
 export type HandlerName = keyof typeof handlers;
 
 export async function run(name: HandlerName, options: object, args: string[]): Promise<void> {

@@ -12,6 +12,8 @@ export interface Ask<Input, Brief> {
   /** Given to providers as `E3D_PILOT_STAGE`. */
   stage: string;
   access: Access;
+  /** How often an unreadable reply is asked for in all. Default: twice. */
+  tries?: number;
   prompt(input: Input, artifacts: Artifacts): string;
   /** Throws `Unreadable`. The brief enters workflow history, so it holds no model text beyond short labels. */
   parse(reply: string, input: Input, artifacts: Artifacts): { brief: Brief; document?: string };

@@ -1,10 +1,11 @@
 import type { JobInput, Ref } from '../job.ts';
 import type { Ask } from './ask.ts';
+import { plan, scout } from './autopilot.ts';
 import { seat, synthesis } from './debate.ts';
-import { code } from './execute.ts';
+import { code, reviewTask, survey } from './execute.ts';
 import { draft, negotiate, review } from './pipeline.ts';
 
-export const asks = { seat, synthesis, draft, negotiate, code, review };
+export const asks = { seat, synthesis, draft, negotiate, review, scout, plan, code, survey, reviewTask };
 
 export type AskName = keyof typeof asks;
 export type InputOf<Name extends AskName> = (typeof asks)[Name] extends Ask<infer Input, unknown> ? Input : never;
@@ -23,6 +24,10 @@ export interface CallRequest<Name extends AskName = AskName> extends JobInput {
   task?: string;
   /** Whether the provider may use its vendor's web search. */
   search?: boolean;
-  /** Set when the first reply was unreadable and this is the one further request. */
+  /** Who stands in when the provider is out of quota, ahead of those in the user config. */
+  fallbacks?: string[];
+  /** Return a spent quota to the caller, and do not wait for it. */
+  leaveQuota?: boolean;
+  /** Set when the last reply was unreadable. */
   again?: { reply: Ref; problem: string };
 }

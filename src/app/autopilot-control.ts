@@ -1,0 +1,99 @@
+import { withRunLock } from '../autopilot/current.ts';
+import { type RunView, runStatus } from '../autopilot/status.ts';
+import { UserError } from '../core/errors.ts';
+import { JOB_INPUT } from '../core/job.ts';
+import { type AutopilotInput, CONTROL, type ControlName } from '../core/plans/types.ts';
+import { WORKSPACE } from '../core/run.ts';
+import { type Control, POLICY } from '../core/task-graph.ts';
+import { policyOf, stateOf, tasksOf, updateState } from '../executor/state.ts';
+import type { Repository } from '../git/repository.ts';
+import type { Job } from '../jobs/job.ts';
+import { reopenJob } from '../jobs/registry.ts';
+import { workspaceOf } from '../jobs/workspace.ts';
+import { requireUnpaused } from '../ledger/layout.ts';
+import { randomHex } from '../system/digest.ts';
+import { homePath } from '../system/home.ts';
+import { waitUntil } from '../system/liveness.ts';
+import { chooseSandbox } from '../system/sandbox.ts';
+import { policyFor, ROUTING_FLAGS, requireRun, unattended } from './autopilot.ts';
+import type { Context } from './context.ts';
+import { requireOwnEngine } from './jobs.ts';
+import { accessOf, checkCanStart } from './new-job.ts';
+import { type RepoOption, repositoryFor } from './repository.ts';
+import { type RoutingFlags, routingFor } from './routing.ts';
+
+const serialOf = (job: Job): number => job.readJson<Control>(CONTROL).serial;
+const nextSerial = (job: Job): number => Math.max(Date.now(), serialOf(job) + 1);
+
+function ownRun(context: Context, repository: Repository): Job {
+  const job = requireRun(repository);
+  if (job.home !== homePath(context.env))
+    throw new UserError(`Run ${job.id} belongs to the home folder ${job.home}. Set E3D_PILOT_HOME to that.`);
+  requireOwnEngine(context, job);
+  return job;
+}
+
+/** Signals a live run, and waits until it has taken the wish in or has ended. */
+async function send(context: Context, job: Job, signal: ControlName, autoWait?: boolean): Promise<void> {
+  const message = { signal, request_id: `req-${randomHex(24)}`, serial: nextSerial(job), autoWait };
+  // A stop has been taken in only once the run has ended.
+  const heard = (): boolean => job.outcome() !== undefined || (signal !== 'stop' && serialOf(job) >= message.serial);
+  while (!heard()) {
+    await (await context.session()).signalJob(job, signal, message);
+    if (!(await waitUntil(heard, 2000))) await (await context.session()).revive?.();
+  }
+}
+
+/** Attempts under way finish, with their checks and reviews, and nothing new starts. */
+export async function pauseAutopilot(context: Context, options: RepoOption): Promise<RunView> {
+  const job = ownRun(context, await repositoryFor(context, options));
+  await send(context, job, 'pause');
+  return runStatus(job);
+}
+
+/** Ends agents and commands at once. Their edits are saved under refs, and the run can be resumed. */
+export async function stopAutopilot(context: Context, options: RepoOption): Promise<RunView> {
+  const repository = await repositoryFor(context, options);
+  const job = ownRun(context, repository);
+  await send(context, job, 'stop');
+  await withRunLock(repository, async () => {
+    const outcome = job.outcome();
+    if (outcome?.state === 'paused')
+      job.writeJson('outcome.json', { ...outcome, state: 'cancelled', reason: undefined });
+  });
+  return runStatus(job);
+}
+
+/** Goes on with the latest run, with the caller's present keys and routing. Failed tasks stay failed. Returns its job's id. */
+export async function resumeAutopilot(
+  caller: Context,
+  options: RepoOption & RoutingFlags & { autoWait?: boolean },
+): Promise<string> {
+  const context = unattended(caller);
+  const repository = await repositoryFor(context, options);
+  const { autoWait = false } = options;
+  requireUnpaused(repository.root);
+  return withRunLock(repository, async () => {
+    const job = ownRun(context, repository);
+    await send(context, job, 'resume', autoWait || undefined);
+    if (!job.outcome() || job.outcome()?.state === 'succeeded') return job.id;
+
+    const earlier = job.readJson<RoutingFlags>(ROUTING_FLAGS);
+    const flags = { model: options.model ?? earlier.model, reviewer: options.reviewer ?? earlier.reviewer };
+    const { routing } = await routingFor(context, repository.root, flags);
+    checkCanStart(context, 1);
+    const bwrap = await chooseSandbox(context.env, context.say);
+    const session = await context.session();
+    const control: Control = { serial: nextSerial(job), paused: false, autoWait };
+    job.writeJson(ROUTING_FLAGS, flags);
+    job.writeJson(POLICY, policyFor(context, routing, policyOf(job).branches));
+    job.writeJson(WORKSPACE, { ...workspaceOf(job), bwrap });
+    job.writeJson(CONTROL, control);
+    job.writeJson(JOB_INPUT, { ...job.readJson<AutopilotInput>(JOB_INPUT), planOnly: false, control });
+    for (const { id } of tasksOf(job))
+      if (stateOf(job, id).status === 'paused_quota') updateState(job, id, { status: 'pending' });
+    reopenJob(job, accessOf(context));
+    await session.startJob(job, { replace: true });
+    return job.id;
+  });
+}

@@ -1,0 +1,88 @@
+import type { RunView, TaskView } from '../app/autopilot.ts';
+import { count, oneLine, paragraphs } from '../core/text.ts';
+import { cost, fields, table } from './output.ts';
+
+const MARKS = { pending: '·', running: '▸', verified: '✓', failed: '✗', paused_quota: '‖' };
+const URGENCY = ['running', 'paused_quota', 'failed', 'pending', 'verified'];
+
+function counts({ tasks, scouted, spawns }: RunView): string {
+  const having = (status: string, retrying?: boolean): number =>
+    tasks.filter((task) => task.status === status && (retrying === undefined || task.retries > 0 === retrying)).length;
+  const retrying = having('pending', true) + having('running', true);
+  const all = {
+    Scouted: scouted,
+    Pending: having('pending', false),
+    Running: having('running', false),
+    Retrying: retrying,
+    Verified: having('verified'),
+    Paused: having('paused_quota'),
+    Failed: having('failed'),
+    Spawns: spawns,
+  };
+  return Object.entries(all)
+    .map(([name, amount]) => `${name} ${amount}`)
+    .join(', ');
+}
+
+/** The graph as a table. When there are more tasks than `rows`, those that need watching are the ones shown. */
+export function graphTable(run: RunView, rows = Number.POSITIVE_INFINITY): string {
+  const shown = new Set(
+    run.tasks.toSorted((one, other) => URGENCY.indexOf(one.status) - URGENCY.indexOf(other.status)).slice(0, rows),
+  );
+  const verified = new Set(run.tasks.filter(({ status }) => status === 'verified').map(({ id }) => id));
+  const row = ({ id, status, model, dependencies, gitCheckpoint, title }: TaskView): string[] => {
+    const effort = run.effort[id];
+    const awaited = dependencies.filter((other) => !verified.has(other));
+    const state = status === 'pending' && awaited.length > 0 ? oneLine(`after ${awaited.join(', ')}`, 24) : status;
+    const figures = effort?.attempts
+      ? [String(effort.attempts), `${effort.seconds}s`, effort.calls > 0 ? cost(effort) : '']
+      : ['', '', ''];
+    return [`${MARKS[status]} ${id}`, state, model, ...figures, gitCheckpoint?.slice(0, 8) ?? '', oneLine(title, 40)];
+  };
+  const heading = ['  TASK', 'STATE', 'MODEL', 'TRY', 'TIME', 'COST', 'COMMIT', 'TITLE'];
+  return [
+    run.tasks.length > 0 && table([heading, ...run.tasks.filter((task) => shown.has(task)).map(row)]),
+    counts(run),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function nextStep({ status, tasks, branch, user_branch, user_branch_behind }: RunView): string | undefined {
+  if (status === 'completed') return branch && (!user_branch || user_branch_behind) ? `git merge ${branch}` : undefined;
+  if (status === 'paused_quota') return 'e3d-pilot autopilot resume --auto-wait';
+  const isStuck = status === 'failed' && tasks.some((task) => task.status === 'failed');
+  return status === 'running' || isStuck ? undefined : 'e3d-pilot autopilot resume';
+}
+
+export function renderRun(run: RunView): string {
+  const { status, commits, branch, user_branch, user_branch_behind, verification, usage } = run;
+  const undone = run.tasks
+    .filter((task) => task.status !== 'verified' && task.lastError)
+    .map(({ id, lastError }) => `  ${id}: ${lastError}`);
+  const checked = verification
+    ?.map(({ command, exit_status }) => `${command} ${exit_status === 0 ? 'passed' : 'failed'}`)
+    .join(', ');
+  return paragraphs(
+    graphTable(run),
+    undone.length > 0 && `Not done:\n${undone.join('\n')}`,
+    fields({
+      Run: `${run.run_id} ${run.pause_requested ? 'will pause once the attempts under way have ended' : `is ${status}`}`,
+      Goal: oneLine(run.goal, 200),
+      Reason: undone.length === 0 && run.reason,
+      Commits:
+        branch &&
+        `${commits.length} on ${branch}${run.branch_behind ? `, which is behind because ${run.branch_behind}` : ''}`,
+      'Your branch':
+        branch &&
+        user_branch &&
+        `${user_branch} ${user_branch_behind ? `was left alone because ${user_branch_behind}` : 'has them'}`,
+      Replaced: run.replaced_tasks.map(({ id }) => id).join(', '),
+      'Whole result': verification && (checked || 'the repository has no verify command'),
+      'Work kept': run.saved_refs.join(' '),
+      Models: `${count(usage.calls, 'call')}, cost ${cost(usage)}`,
+      Plan: run.tasks.length > 0 && status !== 'running' && `${run.run_dir}/plan.json`,
+      Next: nextStep(run),
+    }),
+  ).trimEnd();
+}
