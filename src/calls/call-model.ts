@@ -58,6 +58,8 @@ function providerCall(
     env: job.env,
     commandEnv: commandEnvOf(job),
     dir: processDir(job, `${request.id}.${attempt}`),
+    lastingDir: processDir(job, `${request.id}.all`),
+    redact: (text) => job.redact(text),
     timeoutMs: (voice.provider.timeout?.(job.env) ?? general.read(job.env)) * 1000,
     maxTurns: callSettings.maxTurns.read(job.env),
     signal,
@@ -174,7 +176,10 @@ async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Pr
     if (!(known instanceof CallError)) throw error;
     result = afterFailure(job, request, known, failures);
   }
-  if (result.ok || result.kind !== 'quota') job.writeJson(fileOf(request, 'json'), result, true);
+  if (result.ok || result.kind !== 'quota') {
+    job.writeJson(fileOf(request, 'json'), result, true);
+    rmSync(processDir(job, `${request.id}.all`), { recursive: true, force: true });
+  }
   // Only now: until the result is stored, the raw output is the one record of a paid call.
   rmSync(processDir(job, `${request.id}.${failures.length}`), { recursive: true, force: true });
   report(job, request, result);

@@ -22,6 +22,10 @@ export interface ProviderCall {
    * deleted once the result is stored. Further supervised processes go in `commands/<name>` below it.
    */
   dir: string;
+  /** Like `dir`, but shared by all attempts at the call, so that what is kept there outlasts a retry or a quota wait. */
+  lastingDir: string;
+  /** Hides the job's secrets. */
+  redact(text: string): string;
   timeoutMs: number;
   /** For `breakerReason`. */
   maxTurns: number;
