@@ -10,7 +10,6 @@ import { recordUsage, reserve } from '../spend/governor.ts';
 import { priceOf } from '../spend/prices.ts';
 import { inSlot } from '../spend/slots.ts';
 import type { UsageRow } from '../spend/tally.ts';
-import { holdOpen } from '../system/in-flight.ts';
 
 /** What a call is expected to use beyond its prompt. An agent rereads its context on every turn. */
 const ALLOWANCE: Record<Access, Usage> = {
@@ -64,8 +63,7 @@ export function meteredCall(
     const began = performance.now();
     let answer: Answer;
     try {
-      // A program outlives the worker and is adopted by the next; a request over HTTP does not.
-      answer = await (provider.kind === 'api' ? holdOpen(provider.call(call)) : provider.call(call));
+      answer = await provider.call(call);
     } catch (error) {
       const { kind, usage } = error instanceof CallError ? error : { kind: undefined, usage: undefined };
       const turnedAway = kind === 'quota' || kind === 'auth' || kind === 'unavailable';

@@ -8,7 +8,7 @@ import { Engine, type WorkerReady } from '../engine/engine.ts';
 import { DRAIN_MS, taskQueueOf } from '../engine/lifecycle.ts';
 import { Session } from '../engine/session.ts';
 import { writeWhole } from '../system/files.ts';
-import { isHeldOpen } from '../system/in-flight.ts';
+import { drain } from '../system/in-flight.ts';
 import { builtFile } from '../system/installation.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
@@ -49,7 +49,7 @@ async function serve(engine: Engine, address: string): Promise<void> {
   process.once('SIGTERM', () => stopping.abort());
   stopping.signal.addEventListener('abort', async () => {
     worker.shutdown();
-    await waitUntil(() => !isHeldOpen(), DRAIN_MS);
+    await drain(DRAIN_MS);
     // Time to store the last results, and to hand running activities back so that the next worker need not wait for them.
     await sleep(150);
     process.exit(0);
