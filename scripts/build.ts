@@ -35,7 +35,7 @@ const [workflows] = await Promise.all([
     supported: { 'dynamic-import': false },
     minifyWhitespace: true,
     minifySyntax: true,
-    external: ['ai', '@ai-sdk/*', '@pydantic/genai-prices', 'tar'],
+    external: ['ai', '@ai-sdk/*', 'undici', '@pydantic/genai-prices', 'tar'],
     define: { 'import.meta.url': 'bundleUrl', VERSION: JSON.stringify(version) },
     banner: { js: '"use strict";const bundleUrl=require("node:url").pathToFileURL(__filename).href;' },
     plugins: [lazyHandlers],

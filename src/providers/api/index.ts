@@ -1,32 +1,19 @@
 import type { Profile } from '../../core/profile.ts';
 import type { Provider } from '../provider.ts';
 import { apiProvider } from './runner.ts';
+import { anthropic } from './vendors/anthropic.ts';
+import { azure } from './vendors/azure.ts';
+import { bedrock } from './vendors/bedrock.ts';
+import { namedEndpoint } from './vendors/endpoint.ts';
+import { gemini } from './vendors/gemini.ts';
+import { local } from './vendors/local.ts';
+import { openai } from './vendors/openai.ts';
+import { xai } from './vendors/xai.ts';
 
-const anthropic = apiProvider({
-  name: 'anthropic-api',
-  prefix: 'ANTHROPIC_API',
-  family: 'anthropic',
-  priceVendor: 'anthropic',
-  baseUrl: 'https://api.anthropic.com',
-  model: 'claude-sonnet-5-5',
-  async connect({ apiKey, baseURL, model }) {
-    const { createAnthropic } = await import('@ai-sdk/anthropic');
-    return createAnthropic({ apiKey, baseURL: baseURL.replace(/(\/v1)?\/*$/, '/v1') })(model);
-  },
-});
+const builtIn = [anthropic, openai, gemini, xai, bedrock, azure, local].map(apiProvider);
 
-const openai = apiProvider({
-  name: 'openai-api',
-  prefix: 'OPENAI_API',
-  family: 'openai',
-  priceVendor: 'openai',
-  baseUrl: 'https://api.openai.com/v1',
-  async connect({ model, ...options }) {
-    const { createOpenAI } = await import('@ai-sdk/openai');
-    return createOpenAI(options).chat(model);
-  },
-});
-
-export function apiProviders(_endpoints: Profile['endpoints']): Provider[] {
-  return [anthropic, openai];
+/** The user's endpoints come first, so that one which is named like a provider here takes its place. */
+export function apiProviders(endpoints: Profile['endpoints']): Provider[] {
+  const named = Object.entries(endpoints).map(([name, endpoint]) => apiProvider(namedEndpoint(name, endpoint)));
+  return [...named, ...builtIn];
 }

@@ -1,67 +1,100 @@
-import type { LanguageModel } from 'ai';
-import * as z from 'zod';
-import { CallError, rootMessage } from '../../core/errors.ts';
-import { optionalText, positiveWhole, seconds, setting } from '../../core/setting.ts';
-import { classifyFailure } from '../failures.ts';
-import { keySettings, missingKey, readKey } from '../keys.ts';
+import { CallError } from '../../core/errors.ts';
+import type { Usage } from '../../core/job.ts';
+import { type Env, positiveWhole, seconds, setting } from '../../core/setting.ts';
+import { brokenKeyFile, keySettings, missingKey, readKey } from '../keys.ts';
 import type { Answer, Provider, ProviderCall } from '../provider.ts';
+import { promptMessage } from './cache.ts';
+import { Client, type RequestLimits, tokenLimit } from './client.ts';
+import type { ApiDescription, Target } from './description.ts';
+import { runToolLoop } from './loop/loop.ts';
+import { answerSearching } from './search.ts';
+import { searchSettings } from './search-policy.ts';
+import { openTransport } from './transport.ts';
 
-/** What is particular to one vendor's HTTP API. */
-export interface ApiDescription extends Pick<Provider, 'name' | 'family' | 'priceVendor'> {
-  /** Its settings' names begin with this. */
-  prefix: string;
-  baseUrl: string;
-  model?: string;
-  /** Imports its SDK only now, so that commands which call no model never load it. */
-  connect(options: { apiKey?: string; baseURL: string; model: string }): Promise<LanguageModel>;
+async function converse(client: Client, target: Target): Promise<Pick<Answer, 'text' | 'search'>> {
+  const { api, call } = client;
+  if (call.sandbox && call.access !== 'text') {
+    return { text: await runToolLoop(client, await api.connect(target), call.sandbox) };
+  }
+  const answerPlainly = async (prompt: string): Promise<string> => {
+    const route = await api.connect(target);
+    return client.answerOf(await client.send({ route, messages: [promptMessage(prompt, route.cacheMark)] }));
+  };
+  return call.search ? answerSearching(client, target, answerPlainly) : { text: await answerPlainly(call.prompt) };
 }
 
-async function generate(model: LanguageModel, call: ProviderCall, maxOutputTokens?: number): Promise<Answer> {
-  const { APICallError, generateText } = await import('ai');
-  const deadline = AbortSignal.timeout(call.timeoutMs);
+function usageBefore({ kind }: CallError, usage?: Usage): Usage | undefined {
+  // A request that we gave up on has used an unknown amount. One that the vendor failed is not billed.
+  if (kind === 'timeout') return usage && { ...usage, estimated: true };
+  const turnedAway = kind === 'auth' || kind === 'quota' || kind === 'unavailable';
+  return usage ?? (turnedAway ? undefined : { inputTokens: 0, outputTokens: 0, usd: 0 });
+}
+
+async function callApi(api: ApiDescription, call: ProviderCall, limits: RequestLimits): Promise<Answer> {
+  const { env, model = '', thinking } = call;
+  const transport = await openTransport(env);
+  const client = new Client(api, call, transport, limits);
+  const apiKey = (api.key && readKey(api.key, env)) ?? '';
+  const baseURL = (api.baseUrl.read(env) ?? '').replace(/\/+$/, '');
+  const used = () => client.usage && { ...client.usage, usd: api.free?.(env) ? 0 : undefined };
   try {
-    const abortSignal = AbortSignal.any([call.signal, deadline]);
-    const { text, usage, response } = await generateText({
-      model,
-      prompt: call.prompt,
-      maxOutputTokens,
-      maxRetries: 0,
-      abortSignal,
-    });
-    const counts = { inputTokens: usage.inputTokens ?? 0, outputTokens: usage.outputTokens ?? 0 };
-    return { text, model: response.modelId, usage: counts.inputTokens > 0 ? counts : undefined };
+    const answer = await converse(client, { env, apiKey, baseURL, model, thinking, fetch: transport.fetch });
+    return { ...answer, model: client.model, usage: used() };
   } catch (error) {
-    call.signal.throwIfAborted();
-    if (deadline.aborted) throw new CallError('timeout', `timed out after ${call.timeoutMs / 1000} s`);
-    if (!APICallError.isInstance(error)) throw classifyFailure(rootMessage(error));
-    throw classifyFailure(error.message, { status: error.statusCode });
+    if (error instanceof CallError) error.usage = usageBefore(error, used());
+    throw error;
   }
 }
 
+function whatIsMissing(api: ApiDescription, env: Env, model?: string): string | undefined {
+  const keyProblem = api.key && (api.keyIsOptional ? brokenKeyFile : missingKey)(api.key, env);
+  if (keyProblem) return keyProblem;
+  if (!api.baseUrl.read(env)) return `it has no endpoint. Set ${api.baseUrl.name}`;
+  if (!model) return `it has no model. Set ${api.model.name}, or write ${api.name}:<model>`;
+  return api.otherKeys?.map((name) => brokenKeyFile(name, env)).find(Boolean);
+}
+
 export function apiProvider(api: ApiDescription): Provider {
-  const key = `${api.prefix}_KEY`;
-  const model = setting(
-    `${api.prefix}_MODEL`,
-    api.model ? optionalText.default(api.model) : optionalText,
-    'The model, unless given as `name:model`.',
+  const { name, family, priceVendor, concurrency, prefix, key, replyTokens } = api;
+  const maxTokens = setting(
+    `${prefix}_MAX_TOKENS`,
+    positiveWhole.optional(),
+    `Most tokens in a reply. Default: ${replyTokens ? `${replyTokens}, or with tools or a thinking level ` : ''}the model's own limit.`,
   );
-  const baseUrl = setting(`${api.prefix}_BASE_URL`, z.url().default(api.baseUrl), 'The endpoint.');
-  const maxTokens = setting(`${api.prefix}_MAX_TOKENS`, positiveWhole.optional(), 'Most tokens in a reply.');
-  const timeout = setting(`${api.prefix}_TIMEOUT`, seconds.positive().optional(), 'Seconds that a call may take.');
+  const timeout = setting(
+    `${prefix}_TIMEOUT`,
+    api.timeout ? seconds.positive().default(api.timeout) : seconds.positive().optional(),
+    'Seconds that one request may take. A call with tools makes many, and keeps its general deadline too.',
+  );
+  const searches = Boolean(api.connectSearching);
   return {
-    ...api,
+    name,
+    family,
+    priceVendor,
+    concurrency,
     kind: 'api',
-    access: ['text'],
-    keys: [key],
-    settings: [...keySettings(key), model, baseUrl, maxTokens, timeout],
-    defaultModel: model.read,
-    timeout: timeout.read,
-    missing: (env, chosen) =>
-      missingKey(key, env) ?? (chosen ? undefined : `it has no model. Set ${model.name}, or write ${api.name}:<model>`),
-    volunteers: (env) => Boolean(env[model.name]),
-    async call(call) {
-      const options = { apiKey: readKey(key, call.env), baseURL: baseUrl.read(call.env), model: call.model ?? '' };
-      return generate(await api.connect(options), call, maxTokens.read(call.env));
+    access: ['text', 'read', 'edit'],
+    thinks: true,
+    searches,
+    keys: [key ?? [], api.otherKeys ?? []].flat(),
+    settings: [
+      ...(key ? keySettings(key, api.keyIsOptional ? 'The API key, if one is used.' : undefined) : []),
+      ...api.settings,
+      maxTokens,
+      timeout,
+      tokenLimit,
+      ...(searches ? Object.values(searchSettings) : []),
+    ],
+    defaultModel: api.model.read,
+    missing: (env, model) => whatIsMissing(api, env, model),
+    volunteers: (env) => api.configured ?? Boolean(env[api.model.name]?.trim()),
+    call(call) {
+      // Files and thoughts count against the limit, and would not fit in what is enough for an answer.
+      const plain = call.access === 'text' && !call.thinking;
+      return callApi(api, call, {
+        maxTokens: maxTokens.read(call.env) ?? (plain ? replyTokens : undefined),
+        timeoutMs: (timeout.read(call.env) ?? 0) * 1000 || call.timeoutMs,
+      });
     },
   };
 }
