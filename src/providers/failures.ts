@@ -1,17 +1,20 @@
 import { CallError } from '../core/errors.ts';
 
-const QUOTA = /usage limit|quota|hit your (?:\w+ )?limit|credit balance|out of credits|billing hard limit/i;
-const AUTH = /\b40[13]\b|unauthori[sz]ed|authentication|invalid.{0,12}(?:api.?key|token)|not logged in|\/login/i;
+const QUOTA = /usage limit|quota|hit (?:your|the) (?:\w+ )?limit|credit balance|out of credits|billing hard limit/i;
+const AUTH =
+  /\b40[13]\b|unauthori[sz]ed|authentication|manual authorization|invalid.{0,12}(?:api.?key|token)|api.?key (?:is )?(?:not valid|invalid)|no api key|not logged in|\/login/i;
 const TRANSIENT =
-  /\b(?:408|429|5\d\d)\b|rate.?limit|overloaded|high demand|timed? ?out|temporar|connect|ECONN|EPIPE|socket|network|stream (?:ended|closed)|fetch failed/i;
+  /\b(?:408|429|5\d\d)\b|rate.?limit|overloaded|server error|high demand|timed? ?out|temporar|connect|ECONN|EPIPE|socket|network|stream (?:ended|closed)|(?:fetch|discovery) failed|error sending request/i;
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
-/** The reset time that a provider's error states: an ISO time, epoch seconds, a delay, or a time of day. */
+/** The reset time that a provider's error states: an ISO time, epoch seconds, a date, a delay, or a time of day. */
 export function resetTimeIn(text: string, now = Date.now()): number | undefined {
   const iso = /\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)/.exec(text)?.[0];
   if (iso && Date.parse(iso) > now - 1000) return Date.parse(iso);
   const epoch = /reset\D{0,12}(\d{10})\b/i.exec(text)?.[1];
   if (epoch) return Number(epoch) * 1000;
+  const [, day, rest] = /again at ([a-z]{3} \d{1,2})(?:st|nd|rd|th)?,( \d{4} \d{1,2}:\d\d [ap]m)/i.exec(text) ?? [];
+  if (day && Date.parse(day + rest)) return Date.parse(day + rest);
   const delay = /\b(?:in|after):? ((?:[\d.]+ ?[smhd][a-z]*,? ?(?:and )?){1,4})/i.exec(text)?.[1];
   if (delay) {
     const parts = [...delay.toLowerCase().matchAll(/([\d.]+) ?(ms|[smhd])/g)];
@@ -50,3 +53,6 @@ export function classifyFailure(
   if (AUTH.test(evidence)) return new CallError('auth', message);
   return new CallError(TRANSIENT.test(evidence) ? 'transient' : 'fatal', message, resetAt);
 }
+
+/** Not retried: the same prompt would be paid for again, and reach the same limit. */
+export const cutShort = (): CallError => new CallError('fatal', "its answer was cut short by the model's output limit");

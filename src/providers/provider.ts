@@ -71,6 +71,7 @@ export interface Provider {
   probe?(env: Env): Promise<string | undefined>;
   /** Whether it may be picked unasked: logged in, or configured for us. A key in the environment is not enough. */
   volunteers(env: Env): boolean;
+  /** The models that it can use with this user's logins and keys, as `name:model` takes them. No model is called. */
   listModels?(env: Env): Promise<string[]>;
   /** Throws `CallError`. */
   call(call: ProviderCall): Promise<Answer>;

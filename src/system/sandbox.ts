@@ -63,6 +63,8 @@ export interface Confinement {
   writable?: string[];
   /** True for a provider's own program, which needs the models' logins. */
   keepLogins?: boolean;
+  /** Paths inside the worktree that look empty to the program. */
+  masked?: string[];
 }
 
 const PACKAGE_CACHES = [
@@ -83,7 +85,9 @@ const LOGINS = [
   '.gemini',
   '.grok',
   '.pi/agent',
+  '.config/opencode',
   '.local/share/opencode',
+  '.local/share/devin/credentials.toml',
   '.aws',
   '.config/gh',
   '.git-credentials',
@@ -95,28 +99,19 @@ function existing(paths: (string | undefined)[]): string[] {
   return [...new Set(paths.flatMap((path) => (path && existsSync(path) ? [realpathSync(path)] : [])))];
 }
 
-/** The command line that runs `argv` inside the sandbox. Later mounts cover earlier ones. */
-export function confine(
-  sandbox: Sandbox,
-  argv: string[],
-  { env, edit, readable = [], writable = [], keepLogins }: Confinement,
-): string[] {
-  if (!sandbox.bwrap) return argv;
+/** The real paths that make up a sandbox besides its worktree, for bubblewrap or for a vendor's own sandbox. */
+export function boundsOf(sandbox: Sandbox, { env, writable = [], keepLogins }: Omit<Confinement, 'edit'>) {
   const inHome = (paths: string[]): string[] => paths.map((path) => join(userHome(env), path));
-  const mount = (flag: string, paths: (string | undefined)[]): string[] =>
-    existing(paths).flatMap((path) => [flag, path, path]);
-  const hide = (paths: (string | undefined)[]): string[] =>
-    existing(paths).flatMap((path) =>
-      statSync(path).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path],
-    );
   const session = env.XDG_RUNTIME_DIR
     ? ['bus', 'systemd', 'docker.sock', 'podman'].map((name) => `${env.XDG_RUNTIME_DIR}/${name}`)
     : [];
-  const { worktree } = sandbox;
-  return [
-    sandbox.bwrap,
-    ...['--ro-bind', '/', '/', ...ISOLATION],
-    ...mount('--bind', [
+  const movedLogins = [
+    ...[env.CODEX_HOME, env.CLAUDE_CONFIG_DIR, env.GROK_HOME, env.PI_CODING_AGENT_DIR],
+    env.GEMINI_CLI_HOME && join(env.GEMINI_CLI_HOME, '.gemini'),
+    ...['opencode', 'devin/credentials.toml'].map((path) => env.XDG_DATA_HOME && join(env.XDG_DATA_HOME, path)),
+  ];
+  return {
+    scratch: existing([
       '/tmp',
       '/var/tmp',
       env.TMPDIR,
@@ -124,15 +119,34 @@ export function confine(
       env.npm_config_cache,
       ...inHome(PACKAGE_CACHES),
     ]),
-    ...hide([
-      ...SERVICE_SOCKETS,
-      ...session,
-      ...(keepLogins ? [] : [...inHome(LOGINS), env.CODEX_HOME, env.CLAUDE_CONFIG_DIR]),
-    ]),
-    ...mount('--bind', [...writable, ...(pipelineSettings.sandboxWritable.read(env)?.split(':') ?? [])]),
+    sockets: existing([...SERVICE_SOCKETS, ...session]),
+    logins: existing(keepLogins ? [] : [...inHome(LOGINS), ...movedLogins]),
+    granted: existing([...writable, ...(pipelineSettings.sandboxWritable.read(env)?.split(':') ?? [])]),
     // Programs that we later run unconfined must not be replaceable through a writable cache.
-    ...mount('--ro-bind', [...sandbox.readOnly, toolCache(env), builtFile('.'), ...inHome(['.npm/_npx'])]),
-    ...hide(sandbox.hidden),
+    readOnly: existing([...sandbox.readOnly, toolCache(env), builtFile('.'), ...inHome(['.npm/_npx'])]),
+    hidden: existing(sandbox.hidden),
+  };
+}
+
+const isFolder = (path: string): boolean => statSync(path).isDirectory();
+const mount = (flag: string, paths: string[]): string[] => existing(paths).flatMap((path) => [flag, path, path]);
+const hide = (paths: string[]): string[] =>
+  existing(paths).flatMap((path) => (isFolder(path) ? ['--tmpfs', path] : ['--ro-bind', '/dev/null', path]));
+
+/** The command line that runs `argv` inside the sandbox. Later mounts cover earlier ones. */
+export function confine(sandbox: Sandbox, argv: string[], confinement: Confinement): string[] {
+  if (!sandbox.bwrap) return argv;
+  const { edit, readable = [], writable = [], masked = [] } = confinement;
+  const { scratch, sockets, logins, granted, readOnly, hidden } = boundsOf(sandbox, confinement);
+  const { worktree } = sandbox;
+  return [
+    sandbox.bwrap,
+    ...['--ro-bind', '/', '/', ...ISOLATION],
+    ...mount('--bind', scratch),
+    ...hide([...sockets, ...logins]),
+    ...mount('--bind', granted),
+    ...mount('--ro-bind', readOnly),
+    ...hide(hidden),
     ...mount(
       '--bind',
       writable.filter((path) => sandbox.hidden.some((folder) => path.startsWith(`${folder}/`))),
@@ -140,7 +154,8 @@ export function confine(
     ...mount('--ro-bind', readable),
     ...mount(edit ? '--bind' : '--ro-bind', [worktree]),
     ...mount('--ro-bind', [join(worktree, '.git')]),
-    ...existing(sandbox.hidden).flatMap((path) => (statSync(path).isDirectory() ? ['--remount-ro', path] : [])),
+    ...hide(masked),
+    ...existing([...hidden, ...masked]).flatMap((path) => (isFolder(path) ? ['--remount-ro', path] : [])),
     ...['--chdir', worktree, '--', ...argv],
   ];
 }

@@ -1,89 +1,80 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Access } from '../../core/provider-spec.ts';
+import type { Access, Thinking } from '../../core/provider-spec.ts';
 import type { Env } from '../../core/setting.ts';
-import { userHome } from '../../system/programs.ts';
-import { classifyFailure } from '../failures.ts';
+import { confine } from '../../system/sandbox.ts';
+import { readKey } from '../keys.ts';
+import type { CliCall } from './description.ts';
+import { messagesStream } from './messages-stream.ts';
 import { cliProvider } from './runner.ts';
+import { bashOf, commandScript } from './shell.ts';
+import { folderOf, readConfig } from './user-files.ts';
 
-interface ClaudeEvent {
-  type: string;
-  model?: string;
-  result?: string;
-  is_error?: boolean;
-  api_error_status?: number;
-  total_cost_usd?: number;
-  usage?: Record<string, number>;
-  rate_limit_info?: { status: string; resetsAt?: number };
-}
+const [API_KEY, SUBSCRIPTION_TOKEN] = ['ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'];
+const KEYS = [API_KEY, SUBSCRIPTION_TOKEN, 'ANTHROPIC_AUTH_TOKEN'];
 
 const HEADLESS = ['-p', '--output-format', 'stream-json', '--verbose', '--no-session-persistence'];
-const NO_CUSTOMISATION = ['--safe-mode', '--setting-sources', '', '--strict-mcp-config'];
+// `--restricted` also keeps the file tools inside the working folder.
+const NO_CUSTOMISATION = ['--safe-mode', '--restricted', '--setting-sources', '', '--strict-mcp-config'];
 const MODES: Record<Access, string[]> = {
   text: ['--tools', ''],
-  read: ['--restricted', '--tools', 'Read,Grep,Glob', '--permission-mode', 'dontAsk'],
-  edit: ['--tools', 'Read,Grep,Glob,Edit,Write', '--permission-mode', 'acceptEdits'],
+  read: ['--tools', 'Read,Grep,Glob', '--permission-mode', 'dontAsk'],
+  edit: ['--tools', 'Read,Grep,Glob,Edit,Write,Bash', '--permission-mode', 'acceptEdits', '--allowedTools', 'Bash'],
 };
+const NEAREST_EFFORT: Partial<Record<Thinking, string>> = { off: 'low', minimal: 'low' };
 
+const loginFile = (env: Env): string => join(folderOf(env, 'CLAUDE_CONFIG_DIR', '.claude'), '.credentials.json');
+
+/** On macOS the tokens are in the keychain, and only the account shows in a file. */
 function isLoggedIn(env: Env): boolean {
-  const folder = env.CLAUDE_CONFIG_DIR ?? join(userHome(env), '.claude');
-  return Boolean(env.CLAUDE_CODE_OAUTH_TOKEN) || existsSync(join(folder, '.credentials.json'));
+  const profile = join(folderOf(env, 'CLAUDE_CONFIG_DIR', ''), '.claude.json');
+  return Boolean(readConfig(loginFile(env))?.claudeAiOauth ?? readConfig(profile)?.oauthAccount);
 }
 
-export const claude = cliProvider<ClaudeEvent>({
+/** Claude hands this script each command as one argument, in the folder where the last command left off. */
+function shellPrefix(call: CliCall): string {
+  const shell = [bashOf(call), '-c', 'cd "$E3D_PILOT_FOLDER" && eval "$0"'];
+  const argv = call.sandbox ? confine(call.sandbox, shell, { env: call.env, edit: true }) : shell;
+  return commandScript(call, KEYS, ['/bin/sh', '-c', 'E3D_PILOT_FOLDER=$PWD exec "$@"', 'sh', ...argv]);
+}
+
+export const claude = cliProvider({
   name: 'claude',
   program: 'claude',
   model: 'sonnet',
   family: 'anthropic',
   priceVendor: 'anthropic',
   access: ['text', 'read', 'edit'],
-  keys: ['ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'],
+  keys: KEYS,
   thinks: true,
-  volunteers: isLoggedIn,
-  launch: (program, { access, model, thinking, env }) => ({
-    argv: [
-      program,
-      ...HEADLESS,
-      ...NO_CUSTOMISATION,
-      ...MODES[access],
-      `--model=${model}`,
-      ...(thinking ? ['--effort', thinking] : []),
-    ],
-    env: {
-      ...env,
-      // The key would win over a subscription, and move the CLI to paid billing.
-      ...(isLoggedIn(env) && { ANTHROPIC_API_KEY: undefined }),
-      // Otherwise "@path" in a prompt sends that file to the model.
-      CLAUDE_CODE_DISABLE_ATTACHMENTS: '1',
-      CLAUDE_CODE_MAX_RETRIES: '0',
-    },
-  }),
-  read(events) {
-    const result = events.findLast(({ type }) => type === 'result');
-    if (!result) return undefined;
-    if (result.is_error) {
-      const limit = events.findLast((event) => event.rate_limit_info?.status === 'rejected')?.rate_limit_info;
-      throw classifyFailure(result.result ?? 'it reported an error', {
-        status: result.api_error_status,
-        resetAt: limit?.resetsAt && limit.resetsAt * 1000,
-      });
-    }
-    const {
-      input_tokens = 0,
-      output_tokens = 0,
-      cache_read_input_tokens = 0,
-      cache_creation_input_tokens = 0,
-    } = result.usage ?? {};
+  confines: 'commands',
+  loginFile,
+  isLoggedIn,
+  keysFor: (env) =>
+    isLoggedIn(env) || readKey(SUBSCRIPTION_TOKEN, env) ? KEYS.filter((key) => key !== API_KEY) : KEYS,
+  launch(call) {
+    const { access, model, thinking, state } = call;
     return {
-      text: result.result ?? '',
-      model: events.find((event) => event.type === 'system' && event.model)?.model,
-      usage: {
-        inputTokens: input_tokens + cache_read_input_tokens + cache_creation_input_tokens,
-        outputTokens: output_tokens,
-        cachedTokens: cache_read_input_tokens,
-        cacheWriteTokens: cache_creation_input_tokens,
-        usd: result.total_cost_usd,
+      args: [
+        ...HEADLESS,
+        ...NO_CUSTOMISATION,
+        ...MODES[access],
+        `--model=${model}`,
+        ...(thinking ? [`--effort=${NEAREST_EFFORT[thinking] ?? thinking}`] : []),
+      ],
+      files: access === 'edit' ? { shell: shellPrefix(call) } : undefined,
+      env: {
+        CLAUDE_CODE_SHELL_PREFIX: access === 'edit' ? join(state, 'shell') : undefined,
+        CLAUDE_CODE_SHELL: bashOf(call),
+        // Claude would run simple commands such as `cat` itself, outside the sandbox.
+        CLAUDE_CODE_DISABLE_IN_PROCESS_SHELL_READS: '1',
+        // Otherwise "@path" in a prompt sends that file to the model.
+        CLAUDE_CODE_DISABLE_ATTACHMENTS: '1',
+        CLAUDE_CODE_MAX_RETRIES: '0',
+        CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK: '1',
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+        ...(thinking === 'off' && { CLAUDE_CODE_DISABLE_THINKING: '1' }),
       },
     };
   },
+  stream: messagesStream,
 });
