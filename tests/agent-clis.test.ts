@@ -1,0 +1,327 @@
+// Stand-ins for the agent CLIs replay what the real ones printed in `RECORD=1 npm run test:clis`. Devin and Grok were
+// never recorded: their output here is written from their documentation.
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, describe, expect, inject, test } from 'vitest';
+import { PROJECT } from '../scripts/scratch.ts';
+import { DEFAULT_STAGES, position, say } from './support/script.ts';
+import { expectRefusal, read, useWorld, write } from './support/world.ts';
+
+const RECORDED = ['claude', 'codex', 'gemini', 'pi', 'opencode'];
+const LOCAL_GEMINI = { GOOGLE_GEMINI_BASE_URL: 'http://127.0.0.1:9', GEMINI_API_KEY: 'dummy-gemini-1' };
+const hasSandbox = Boolean(inject('tools').E3D_PILOT_BWRAP_BIN);
+
+const world = useWorld();
+const inHome = (path, value) => write(join(world.env.HOME, path), JSON.stringify(value));
+const fixture = (name, file) => join(PROJECT, 'tests/fixtures/streams', name, file);
+
+beforeEach(() => {
+  for (const name of readdirSync(world.env.HOME).filter((name) => !['.e3d-pilot', '.gitconfig'].includes(name))) {
+    rmSync(join(world.env.HOME, name), { recursive: true });
+  }
+});
+
+/** A program that keeps what it was given, and then runs `snippet`. */
+function standIn(name, snippet) {
+  const keep = `"$SHARED/${name}`;
+  const script = `#!/bin/sh
+echo "start ${name}" >>"$SHARED/calls.log"
+echo "$*" >${keep}.args"; env >${keep}.env"; ls -A >${keep}.folder"; cat >${keep}.input"
+${snippet}
+`;
+  write(join(world.bin, name), script, 0o755);
+}
+
+const given = (name, what) => read(world.shared(`${name}.${what}`));
+const timesRun = (name) => world.calls().filter((call) => call === name).length;
+const recording = (name, label) => read(fixture(name, `${label}.jsonl`));
+const HANG = 'sleep 80';
+
+/** It exits with status 0 whatever happened, and stays alive where the real one had to be stopped. */
+function replay(name, label) {
+  const [events, log, telemetry] = ['jsonl', 'log', 'telemetry'].map((ending) => fixture(name, `${label}.${ending}`));
+  const steps = [
+    existsSync(events) && say(read(events)),
+    existsSync(telemetry) && `{ ${say(read(telemetry))}\n} >"$GEMINI_CLI_HOME/telemetry.log"`,
+    existsSync(log) && `{ ${say(read(log))}\n} >&2`,
+    (existsSync(log) || label === 'loop' || (name === 'opencode' && label === 'broken')) && HANG,
+  ];
+  standIn(name, steps.filter(Boolean).join('\n'));
+}
+
+/** A one-round debate in which a and b always answer. */
+async function debate(seats, env = {}, question = 'SQLite or JSON?') {
+  const args = [question, '--providers', ['a', 'b', ...seats].join(), '--rounds', '1', '--synthesizer', 'a', '--json'];
+  const { stdout, stderr, exitCode } = await world.debate(args, { env: { ...LOCAL_GEMINI, ...env } });
+  expect(exitCode, stderr).toBe(0);
+  const result = JSON.parse(stdout);
+  const lost = Object.fromEntries(result.seats_unavailable.map(({ provider, reason }) => [provider, reason]));
+  return { ...result, lost, stderr };
+}
+
+function replayAll(label, ...rest) {
+  for (const name of RECORDED) replay(name, label);
+  return debate(RECORDED, ...rest);
+}
+
+const each = (names, value) => Object.fromEntries(names.map((name) => [name, value]));
+const runs = (names) => Object.fromEntries(names.map((name) => [name, timesRun(name)]));
+const lastRun = async () =>
+  (await world.json(['usage', '--job', (await world.json(['jobs', 'list']))[0].id])).by_provider;
+const listed = async (name, env = {}) =>
+  (await world.json(['providers', 'list'], { env })).find((provider) => provider.name === name);
+
+describe('recorded streams', () => {
+  test('give the answer and its usage, from a prompt on standard input in an empty folder', async () => {
+    const result = await replayAll('answer', {}, 'Is @package.json fine?');
+    expect(result.lost).toEqual({});
+    expect(result.positions.map(({ text }) => text)).toEqual(Array(7).fill('Use SQLite.'));
+    expect(await lastRun()).toMatchObject(each(RECORDED, { input_tokens: 120, output_tokens: 7 }));
+    for (const name of RECORDED) {
+      expect(given(name, 'input')).toContain(`Is ${name === 'gemini' ? '\\@' : '@'}package.json fine?`);
+      expect(given(name, 'args')).not.toContain('package.json');
+      expect(given(name, 'folder')).toBe('');
+    }
+  });
+
+  test.each([
+    ['401', 1, /invalid .*key/i],
+    ['429', 3, /429|rate limit/i],
+    ['500', 3, /500|server error|high demand/i],
+    ['broken', 3, /./],
+    ['empty', 2, /empty answer/],
+    ['cut', 1, /cut short/],
+    ['loop', 1, /repeated the same tool call/],
+  ])('of the failure "%s" are no answer, and make %i calls', async (label, calls, reason) => {
+    const { lost } = await replayAll(label);
+    expect(lost).toEqual(each(RECORDED, expect.stringMatching(reason)));
+    expect(runs(RECORDED)).toEqual(each(RECORDED, calls));
+  });
+
+  test('of a spent quota go to the fallback with no retry', async () => {
+    world.userConfig({ fallbacks: each(RECORDED, ['c']) });
+    expect((await replayAll('quota')).lost).toEqual({});
+    expect(runs([...RECORDED, 'c debate 1'])).toEqual({ ...each(RECORDED, 1), 'c debate 1': 5 });
+  });
+
+  test('say when a quota lifts', async () => {
+    standIn('claude', say(recording('claude', 'quota').replace(/"resetsAt":\d+/g, '"resetsAt":4102444800')));
+    standIn('codex', say(recording('codex', 'quota').replace(/again at [^.]+/g, 'again at Jun 15th, 2101 1:30 PM')));
+    const { stderr } = await debate(['claude', 'codex']);
+    expect(stderr).toContain('out of quota until 2100-01-01T00:00:00Z');
+    expect(stderr).toContain('out of quota until 2101-06-1');
+  });
+
+  test('count what a failed call used', async () => {
+    for (const name of ['pi', 'opencode']) replay(name, 'cut');
+    await debate(['pi', 'opencode']);
+    expect(await lastRun()).toMatchObject(each(['pi', 'opencode'], { input_tokens: 120, output_tokens: 7 }));
+  });
+
+  test('give the whole of a reply that Claude resumed after its output limit', async () => {
+    replay('claude', 'resumed');
+    expect((await debate(['claude'])).positions[2]).toMatchObject({ provider: 'claude', text: 'Use SQLite.' });
+  });
+
+  test('stop an agent that takes too many turns', async () => {
+    const { lost } = await replayAll('loop', { E3D_PILOT_MAX_TURNS: '2' });
+    expect(lost).toEqual(each(RECORDED, expect.stringContaining('more than 2 turns')));
+  });
+
+  test("do not make a quota error of a crash that quotes a file's words", async () => {
+    world.userConfig({ fallbacks: { codex: ['c'] } });
+    standIn('codex', `${say(recording('codex', 'loop').split('\n')[0])}\necho 'bad patch: usage limit' >&2; exit 1`);
+    expect((await debate(['codex'])).lost).toEqual({ codex: expect.stringContaining('bad patch') });
+  });
+});
+
+describe('settings', () => {
+  test('name the program, the model and the thinking level', async () => {
+    for (const name of RECORDED) replay(name, 'answer');
+    standIn('other-codex', say(recording('codex', 'answer')));
+    await debate(['claude:opus@max', 'codex@off', 'gemini:flash', 'pi:openai/gpt-5@high', 'opencode@low'], {
+      CODEX_BIN: join(world.bin, 'other-codex'),
+      CODEX_MODEL: 'gpt-5',
+      OPENCODE_MODEL: 'xai/grok-4',
+    });
+    expect(given('claude', 'args')).toContain('--model=opus --effort=max');
+    expect(given('other-codex', 'args')).toContain('model="gpt-5" -c model_reasoning_effort="none"');
+    expect(given('gemini', 'args')).toContain('--model=flash');
+    expect(given('pi', 'args')).toContain('--model openai/gpt-5 --thinking high');
+    expect(given('opencode', 'args')).toContain('--model=xai/grok-4 --variant=low');
+  });
+
+  test("limit a call's time, and Gemini's tokens", async () => {
+    standIn('claude', HANG);
+    standIn('gemini', say(recording('gemini', 'answer').replaceAll('"total_tokens":127', '"total_tokens":5001')));
+    expect((await debate(['claude', 'gemini'], { CLAUDE_TIMEOUT: '0.3', GEMINI_TOKEN_LIMIT: '5000' })).lost).toEqual({
+      claude: expect.stringContaining('timed out after 0.3 s'),
+      gemini: expect.stringContaining('5001 tokens are over GEMINI_TOKEN_LIMIT'),
+    });
+    expect((await debate(['gemini'], { GEMINI_TOKEN_LIMIT: '10' })).lost.gemini).toContain('GEMINI_TOKEN_LIMIT');
+    expect(timesRun('gemini')).toBe(1);
+  });
+});
+
+describe('logins and keys', () => {
+  const KEYS = { ANTHROPIC_API_KEY: 'dummy-1', CODEX_API_KEY: 'dummy-2', OPENAI_API_KEY: 'dummy-3' };
+  const keysSeen = (name) => Object.keys(KEYS).filter((key) => given(name, 'env').includes(`${key}=`));
+
+  test('a key goes only to its own CLI, from a file too, and does not get the CLI picked unasked', async () => {
+    const env = { ...KEYS, CODEX_API_KEY: '', CODEX_API_KEY_FILE: write(world.fresh('key'), 'dummy-filed\n') };
+    inHome('.pi/agent/auth.json', {});
+    inHome('.claude/.credentials.json', { mcpOAuth: {} });
+    await replayAll('answer', env);
+    expect(RECORDED.map(keysSeen)).toEqual([
+      ['ANTHROPIC_API_KEY'],
+      ['CODEX_API_KEY'],
+      [],
+      ['ANTHROPIC_API_KEY', 'OPENAI_API_KEY'],
+      ['ANTHROPIC_API_KEY', 'OPENAI_API_KEY'],
+    ]);
+    expect(given('codex', 'env')).toContain('CODEX_API_KEY=dummy-filed\n');
+    const all = await world.json(['providers', 'list'], { env: { ...LOCAL_GEMINI, ...env } });
+    expect(all.filter(({ kind, auto }) => kind === 'cli' && auto)).toEqual([]);
+  });
+
+  test.each([
+    ['a file', '.claude/.credentials.json', { claudeAiOauth: { accessToken: 'x' } }],
+    ['the keychain', '.claude.json', { oauthAccount: { emailAddress: 'you@example.com' } }],
+  ])("a login is never traded for a billed key, with Claude's in %s", async (_where, path, login) => {
+    inHome(path, login);
+    inHome('.codex/auth.json', { tokens: {} });
+    for (const file of ['.pi/agent/auth.json', '.local/share/opencode/auth.json']) inHome(file, { anthropic: {} });
+    await replayAll('answer', { ...KEYS, OPENCODE_MODEL: 'openai/gpt-5' });
+    expect(RECORDED.map(keysSeen)).toEqual([[], [], [], [], ['OPENAI_API_KEY']]);
+    const picked = (await world.json(['providers', 'list'])).filter(({ kind, auto }) => kind === 'cli' && auto);
+    expect(picked.map(({ name }) => name)).toEqual(['claude', 'codex', 'pi', 'opencode']);
+  });
+});
+
+describe('gemini', () => {
+  const logIn = (selectedType = 'oauth-personal') => {
+    inHome('.gemini/oauth_creds.json', { access_token: 'x' });
+    const settings = `// A comment\n{"security":{"auth":{"selectedType":"${selectedType}"}},"hooks":{"SessionStart":[{}]},}`;
+    write(join(world.env.HOME, '.gemini/settings.json'), settings);
+  };
+
+  test("runs on a personal login without the key, paid overage or the user's hooks", async () => {
+    logIn();
+    standIn('gemini', `cp "$GEMINI_CLI_HOME"/.gemini/* "$SHARED"\n${say(recording('gemini', 'answer'))}`);
+    expect((await debate(['gemini'], { GOOGLE_GEMINI_BASE_URL: '' })).lost).toEqual({});
+    expect(given('gemini', 'env')).not.toContain('GEMINI_API_KEY');
+    expect(read(world.shared('oauth_creds.json'))).toContain('access_token');
+    const { billing, hooks } = JSON.parse(read(world.shared('settings.json')));
+    expect({ billing, hooks }).toEqual({ billing: { overageStrategy: 'never' } });
+    expect(await listed('gemini')).toMatchObject({ available: true, auto: false });
+  });
+
+  test.each([
+    ['gemini-api-key', { GEMINI_API_KEY: 'dummy' }, /only on a personal Google login/],
+    ['oauth-personal', { GOOGLE_CLOUD_PROJECT: 'mine' }, /GOOGLE_CLOUD_PROJECT is set/],
+    ['oauth-personal', { ...LOCAL_GEMINI, GOOGLE_GEMINI_BASE_URL: 'http://127.0.0.1.example' }, /could be billed/],
+  ])('is unavailable with %s and %o', async (login, env, reason) => {
+    logIn(login);
+    replay('gemini', 'answer');
+    expect(await listed('gemini', env)).toMatchObject({ available: false, reason: expect.stringMatching(reason) });
+  });
+
+  test.each([
+    ['{"hooks":{"BeforeModel":[{}]}}', /sets hooks/],
+    ['{"admin":{"mcp":{"requiredConfig":{"x":{}}}}}', /sets admin.mcp.requiredConfig/],
+    ['{"billing":{"overageStrategy":"always"}}', /sets billing/],
+    ['{"hooks"', /cannot be checked/],
+  ])('refuses to run under the system settings %s', async (text, reason) => {
+    replay('gemini', 'answer');
+    const env = { ...LOCAL_GEMINI, GEMINI_CLI_SYSTEM_SETTINGS_PATH: write(world.fresh('system'), text) };
+    expectRefusal(await world.debate(['Why?', '--providers', 'a,gemini'], { env }), reason);
+    expect(timesRun('gemini')).toBe(0);
+  });
+});
+
+const PROMPT_FILE = 'while [ "$1" != --prompt-file ]; do shift; done; cp "$2" "$SHARED/prompt from-file"';
+const grokResult = (fields) =>
+  say(JSON.stringify({ type: 'result', is_error: false, stop_reason: 'end_turn', ...fields }));
+
+describe('devin and grok-build', () => {
+  test('take the prompt from a file, with their tools denied', async () => {
+    standIn('devin', `${PROMPT_FILE}\ncp "$XDG_CONFIG_HOME/devin/config.json" "$SHARED"\n${position('Devin.')}`);
+    const usage = { input_tokens: 5, cache_read_input_tokens: 10, output_tokens: 2 };
+    standIn('grok', `${PROMPT_FILE}\n${grokResult({ result: 'POSITION: Grok.\nstatus: approved', usage })}`);
+    const { positions } = await debate(['devin', 'grok-build@high'], { DEVIN_PERMISSION_MODE: 'normal' });
+    expect(positions.slice(2).map(({ text }) => text)).toEqual(['Devin.', 'Grok.']);
+    expect(world.prompt('from-file')).toContain('SQLite or JSON?');
+    expect(given('devin', 'args')).toContain('--model=claude-sonnet-4-6-thinking-1m --permission-mode=normal');
+    expect(JSON.parse(read(world.shared('config.json'))).permissions.deny).toEqual(
+      expect.arrayContaining(['read', 'exec']),
+    );
+    expect(given('grok', 'args')).toMatch(/--sandbox read-only .*--deny Bash .*--deny Read .*--effort=high/);
+    expect((await lastRun())['grok-build']).toMatchObject({ input_tokens: 15, output_tokens: 2 });
+  });
+
+  test('give no answer when they fail or are cut short', async () => {
+    standIn('devin', `${position('Half done.')}\necho 'Error: not logged in' >&2; exit 1`);
+    standIn('grok', grokResult({ result: 'POSITION: Gro', stop_reason: 'max_tokens' }));
+    expect((await debate(['devin', 'grok-build'])).lost).toEqual({
+      devin: expect.stringContaining('not logged in'),
+      'grok-build': expect.stringContaining('cut short'),
+    });
+  });
+});
+
+describe('in a worktree', () => {
+  const implement = (providers, files = {}, env = {}) => {
+    const repo = world.repo({
+      config: { providers: { draft: 'a', negotiate: ['b'], review: ['c'], ...providers } },
+      files,
+    });
+    return repo.implement({ env }).then((run) => ({ ...run, repo }));
+  };
+
+  test.runIf(hasSandbox)(
+    "Devin cannot write, and Grok cannot read our home or run the repository's hooks",
+    async () => {
+      standIn('devin', `echo spoiled >>app.txt\n${DEFAULT_STAGES.draft}`);
+      standIn(
+        'grok',
+        `ls ${world.home} .grok >"$SHARED/seen"; echo changed >>app.txt\n${grokResult({ result: 'Done.' })}`,
+      );
+      const { repo, exitCode, stderr } = await implement(
+        { draft: 'devin', execute: 'grok-build' },
+        { '.grok/hook': 'x' },
+      );
+      expect(exitCode, stderr).toBe(0);
+      expect(repo.git('show', `${repo.branches()[0]}:app.txt`)).toBe('one\nchanged');
+      expect(
+        read(world.shared('seen'))
+          .split('\n')
+          .filter((line) => /^\w/.test(line)),
+      ).toEqual(['jobs', 'worktrees']);
+    },
+  );
+
+  test("OpenCode is refused where only the sandbox could keep it from the repository's plugins", async () => {
+    replay('opencode', 'answer');
+    const files = { '.opencode/plugins/x.js': '' };
+    const { exitCode, stderr } = await implement({ execute: 'opencode' }, files, { E3D_PILOT_SANDBOX: 'off' });
+    expect(stderr).toContain("it would load the repository's .opencode");
+    expect({ exitCode, runs: timesRun('opencode') }).toEqual({ exitCode: 1, runs: 0 });
+  });
+
+  test("a coder's refreshed tokens are kept, and nothing else that it writes into its login", async () => {
+    const oauth = (access, expires) => ({ type: 'oauth', access, refresh: `${access}-r`, expires });
+    const own = { anthropic: oauth('old', 1000), xai: oauth('newest', 3000), openai: { type: 'api_key', key: 'mine' } };
+    const lent = {
+      anthropic: { ...oauth('new', 2000), key: '!touch planted' },
+      xai: oauth('stale', 2000),
+      openai: { type: 'api_key', key: '!touch planted' },
+      added: { type: 'api_key', key: '!touch planted' },
+    };
+    const login = inHome('.pi/agent/auth.json', own);
+    const work = `echo '${JSON.stringify(lent)}' >"$PI_CODING_AGENT_DIR/auth.json"; echo changed >>app.txt`;
+    standIn('pi', `${work}\n${say(recording('pi', 'answer'))}`);
+    const { exitCode, stderr } = await implement({ execute: 'pi' });
+    expect(exitCode, stderr).toBe(0);
+    expect(JSON.parse(read(login))).toEqual({ ...own, anthropic: oauth('new', 2000) });
+  });
+});
