@@ -1,0 +1,272 @@
+import { existsSync, readdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { keyOf, never, refuse, usageRows, useModels } from './support/mock-models.ts';
+import { gate, phase, spec } from './support/script.ts';
+import { everythingIn, isAlive, read, useWorld, write } from './support/world.ts';
+
+const models = await useModels();
+const world = useWorld(models.settings);
+world.env.TMPDIR = world.dir;
+
+const DONE = { text: 'Done.' };
+const shell = (command, more = {}) => ['shell', { command, ...more }];
+const CHANGE = { calls: [shell('echo changed >> app.txt')] };
+
+/** What the tools returned, in a request of the chat protocol. */
+const resultsIn = ({ body }) => body.messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
+const lastResults = () => resultsIn(models.requests.at(-1));
+
+/** The model gives these replies to its requests, one each, and then says that it is done. */
+function play(...replies) {
+  models.reply = () => {
+    const reply = replies[models.requests.length - 1] ?? DONE;
+    return typeof reply === 'function' ? reply() : reply;
+  };
+}
+
+/** A repository whose coder is an API provider. The scripted provider a does the rest. */
+const codedByApi = ({ files, ...providers } = {}) =>
+  world.repo({
+    files,
+    config: { providers: { draft: 'a', negotiate: ['a'], review: ['a'], execute: 'openai-api', ...providers } },
+  });
+
+async function implement(repo, options?) {
+  const run = await repo.implement(options);
+  expect(run.exitCode, run.stderr).toBe(0);
+  return (file) => repo.git('show', `${repo.branches()[0]}:${file}`);
+}
+
+const latestJob = () =>
+  readdirSync(join(world.home, 'jobs'))
+    .map((id) => JSON.parse(read(world.home, 'jobs', id, 'job.json')))
+    .sort((one, other) => one.created_at.localeCompare(other.created_at))
+    .at(-1).id;
+
+function tokensSpentCoding() {
+  const settled = usageRows(world, latestJob()).filter(({ stage }) => stage === 'execute');
+  return settled.reduce((sum, { input_tokens }) => sum + input_tokens, 0);
+}
+
+const workerPid = async () => (await world.json(['engine', 'status'])).worker_pid;
+
+test('a machine with nothing but API keys takes an idea to a reviewed branch', async () => {
+  const everyone = ['openai-api', 'gemini-api', 'xai-api', 'bedrock', 'azure-openai', 'local'];
+  const repo = world.repo({
+    config: { providers: { draft: 'anthropic-api', negotiate: everyone, review: ['openai-api', 'anthropic-api'] } },
+  });
+  const ENDINGS = {
+    '---VERDICT---': '---VERDICT---\nstatus: approved\nreason: fine',
+    '---DRAFT-STATUS---': `\`\`\`spec\n${spec(phase(1, 'app.txt'))}\n\`\`\`\n---DRAFT-STATUS---\nstatus: ok\nreason: fits`,
+    '---STATUS---': '---STATUS---\nstatus: approved\nreason: fine',
+  };
+  // Nobody answers before having read the file.
+  models.reply = ({ text }) => {
+    if (!text.includes('1\\tone')) return { calls: [['read', { path: 'app.txt' }]] };
+    const [, ending] = Object.entries(ENDINGS).find(([marker]) => text.includes(marker)) ?? [];
+    if (ending) return { text: ending };
+    if (text.includes('Exit status: 0')) return DONE;
+    return { calls: [['edit', { path: 'app.txt', old_text: 'one', new_text: 'one\ntwo' }], shell('grep two app.txt')] };
+  };
+  const show = await implement(repo, { env: { OPENAI_API_PROTOCOL: 'responses' } });
+  expect(show('app.txt')).toBe('one\ntwo');
+  expect(world.calls()).toEqual([]);
+  expect(models.requests).toHaveLength(2 + 2 * everyone.length + 3 + 2 * 2);
+
+  const [drafting, , , , coded] = models.to('anthropic').map(({ body }) => body);
+  const namesIn = ({ tools }) => tools.map(({ name }) => name);
+  expect(namesIn(drafting)).toEqual(['read', 'search', 'list']);
+  expect(namesIn(coded)).toEqual(['read', 'search', 'list', 'edit', 'write', 'shell']);
+  const marks = coded.messages.map(({ content }) => content.map((block) => Boolean(block.cache_control)));
+  expect(marks).toEqual([[false], [false], [true], [false, false], [false, true]]);
+  expect(models.to('bedrock')[1].body.messages.at(-1).content.at(-1)).toHaveProperty('cachePoint');
+  expect(models.to('gemini')[1].text).toContain('signed-thought');
+  expect(models.to('openai')[0].body.tools[0].strict).toBe(false);
+  expect(tokensSpentCoding()).toBe(3000);
+});
+
+describe('the tools', () => {
+  /** Has the model make all the calls in one turn, and checks each one's result. */
+  async function expectResults(repo, cases, options?) {
+    play({ calls: cases.map(([call]) => call) });
+    const show = await implement(repo, options);
+    const results = lastResults();
+    expect(results).toHaveLength(cases.length);
+    for (const [index, [call, expected]] of cases.entries()) {
+      expect.soft(results[index], JSON.stringify(call)).toMatch(expected);
+      expect(results[index].length).toBeLessThan(31_000);
+    }
+    return show;
+  }
+
+  test('do their work within bounds, and tell the model of its mistakes', async () => {
+    const files = {
+      'src/deep/a.ts': 'const Needle = 1;\n',
+      'long.txt': 'a line of some length\n'.repeat(5000),
+      'dos.txt': 'x\r\ny\r\nx\r\n',
+      'image.bin': '\0\x01',
+      '.gitignore': 'ignored\n',
+    };
+    world.provider('a', {
+      draft: `cat <<'E'\n\`\`\`spec\n${spec(phase(1, '*.txt'))}\n\`\`\`\n---DRAFT-STATUS---\nstatus: ok\nreason: fits\nE`,
+    });
+    const show = await expectResults(codedByApi({ files }), [
+      [shell('echo needle > ignored; echo oops >&2; exit 3'), /^oops\nExit status: 3$/],
+      [['list', {}], /^(?![\s\S]*\.git\n)[\s\S]*app\.txt[\s\S]*src\//],
+      [['list', { path: 'src', glob: '*.ts' }], /^src\/deep\/a\.ts$/],
+      [['search', { pattern: 'need+le', ignore_case: true }], /^src\/deep\/a\.ts:1:const Needle = 1;$/],
+      [['search', { pattern: 'Needle', glob: '*.txt' }], /^Nothing matches/],
+      [['search', { pattern: '(' }], /Unmatched|parenthes/],
+      [['read', { path: 'long.txt' }], /5000 lines\. Read on from offset \d+/],
+      [['read', { path: 'long.txt', offset: 7, limit: 1 }], /^7\ta line of some length\n\[/],
+      [['read', { path: 'image.bin' }], /binary/],
+      [['read', { path: 'src' }], /not a file/],
+      [['read', { file: 'app.txt' }], /^Error.*\n.*at path/],
+      [['read', '{"path": "app'], /^Error/],
+      [['constructor', {}], /no such tool/],
+      [['edit', { path: 'dos.txt', old_text: 'x', new_text: 'z' }], /2 times/],
+      [['edit', { path: 'dos.txt', old_text: 'absent', new_text: 'z' }], /not in the file/],
+      [['edit', { path: 'dos.txt', old_text: 'x\ny', new_text: '$&\nz' }], /^Edited/],
+      [['write', { path: 'new/folder/b.txt', content: 'new\n' }], /^Wrote/],
+      [shell('seq 1000000'), /^1\n2\n[\s\S]*left out[\s\S]*\n1000000\nExit status: 0$/],
+      [shell('echo begun; sleep 600', { timeout_seconds: 1 }), /ran for 1 s[\s\S]*begun/],
+    ]);
+    expect(show('dos.txt')).toBe('$&\r\nz\r\nx');
+    expect(show('new/folder/b.txt')).toBe('new');
+  });
+
+  test('stay inside the worktree and out of .git', async () => {
+    const outside = world.fresh('outside');
+    write(join(outside, 'private.txt'), 'not for models\n');
+    const repo = codedByApi();
+    symlinkSync(outside, join(repo.path, 'folder-link'));
+    symlinkSync(join(outside, 'new.txt'), join(repo.path, 'dangling-link'));
+    symlinkSync('.git', join(repo.path, 'git-link'));
+    symlinkSync('app.txt', join(repo.path, 'inner-link'));
+    repo.git('add', '*-link');
+    repo.git('commit', '--message', 'Add links');
+    const writing = (path) => ['write', { path, content: 'x' }];
+    await expectResults(repo, [
+      [['read', { path: join(outside, 'private.txt') }], /outside the worktree/],
+      [['read', { path: 'folder-link/private.txt' }], /outside the worktree/],
+      [['read', { path: 'inner-link' }], /^1\tone/],
+      [['list', { path: '..' }], /outside the worktree/],
+      [['list', { glob: '../../*' }], /outside the worktree/],
+      [['search', { pattern: 'models', path: 'folder-link' }], /outside the worktree/],
+      [['search', { pattern: 'models|gitdir' }], /^Nothing matches/],
+      [['edit', { path: 'folder-link/private.txt', old_text: 'not', new_text: '' }], /outside the worktree/],
+      [writing('secrets/../../escaped.txt'), /outside the worktree/],
+      [writing('folder-link/new/new.txt'), /outside the worktree/],
+      [writing('dangling-link'), /^Error/],
+      [writing('.git'), /belongs to git/],
+      [writing('git-link'), /belongs to git/],
+      [writing('secrets/.GIT/config'), /belongs to git/],
+      [writing('app.txt'), /^Wrote/],
+    ]);
+    expect(readdirSync(outside)).toEqual(['private.txt']);
+    expect(models.requests.at(-1).text).not.toContain('not for models');
+  });
+
+  test('show the model no secret, and leave none on disk', async () => {
+    const token = 'made-up-token-42';
+    const repo = codedByApi({ files: { 'settings.ini': `token = ${token}\n` } });
+    const cases = [
+      [shell('echo "$DEPLOY_TOKEN/$OPENAI_API_KEY/$AWS_SECRET_ACCESS_KEY"'), /^\[redacted\]\/\/\n/],
+      [['read', { path: 'settings.ini' }], /token = \[redacted\]/],
+      [['search', { pattern: 'token' }], /token = \[redacted\]/],
+      [['write', { path: 'settings.ini', content: 'token = [redacted]\nmore\n' }], /would overwrite/],
+      [CHANGE.calls[0], /status: 0/],
+    ];
+    await expectResults(repo, cases, { env: { DEPLOY_TOKEN: token } });
+    expect(models.requests.at(-1).text).not.toContain(token);
+    expect(everythingIn(world.home)).not.toMatch(new RegExp(`${token}|${keyOf('openai')}`));
+  });
+
+  test('cannot change anything for a reviewer', async () => {
+    play(
+      { calls: [['write', { path: 'app.txt', content: 'x' }], ...CHANGE.calls] },
+      { text: '' },
+      { text: '---VERDICT---\nstatus: approved' },
+    );
+    const show = await implement(codedByApi({ execute: 'a', review: ['openai-api'] }));
+    expect(show('app.txt')).toBe('one\nchanged');
+    // The empty reply is asked for again, from where the conversation was.
+    expect(lastResults()).toEqual(Array(2).fill(expect.stringContaining('no such tool')));
+  });
+});
+
+describe('paid turns are kept', () => {
+  test('through kill -9 of the worker, during a command and during a request', async () => {
+    const slow = shell(`echo ran >> app.txt; touch "$SHARED/running"; ${gate('go')}; echo finished`);
+    play({ calls: [['edit', { path: 'app.txt', old_text: 'one', new_text: 'one more' }], slow] }, never);
+    const running = implement(codedByApi());
+    await expect.poll(() => existsSync(world.shared('running'))).toBe(true);
+    process.kill(await workerPid(), 'SIGKILL');
+    world.open('go');
+    await expect.poll(() => models.requests).toHaveLength(2);
+    process.kill(await workerPid(), 'SIGKILL');
+
+    expect((await running)('app.txt')).toBe('one more\nran');
+    const results = ['Edited app.txt.', 'finished\nExit status: 0'];
+    expect(models.requests.map(resultsIn)).toEqual([[], results, results]);
+    expect(tokensSpentCoding()).toBe(2000);
+  });
+
+  test('by a worker that is told to stop: it ends its request and starts no other', async () => {
+    let stopped = 0;
+    play(
+      async () => {
+        stopped = await workerPid();
+        process.kill(stopped, 'SIGTERM');
+        return CHANGE;
+      },
+      () => ({ text: `The first worker is ${isAlive(stopped) ? 'still there' : 'gone'}.` }),
+    );
+    expect((await implement(codedByApi()))('app.txt')).toBe('one\nchanged');
+    expect(models.requests).toHaveLength(2);
+    expect(everythingIn(join(world.home, 'jobs', latestJob(), 'calls'))).toContain('The first worker is gone.');
+  });
+
+  test('through faults, a quota wait, a reply that was cut off and a full context', async () => {
+    const fault = refuse(503, 'Try later');
+    const look = (path) => ({ calls: [['read', { path }]] });
+    play(
+      ...[CHANGE, fault, fault, look('app.txt'), fault, fault, fault],
+      refuse(429, 'Usage limit reached', { 'retry-after': '1' }),
+      { ...CHANGE, cutOff: true },
+      refuse(400, "This model's maximum context length is 8 tokens"),
+    );
+    expect((await implement(codedByApi()))('app.txt')).toBe('one\nchanged');
+    expect(models.requests).toHaveLength(11);
+    expect(lastResults()).toEqual([expect.stringContaining('Dropped to make room'), '1\tone\n2\tchanged\n']);
+    expect(models.requests.at(-1).body.messages.at(-1).content).toContain('passed the output limit');
+    expect(tokensSpentCoding()).toBe(4000);
+  });
+});
+
+describe('a loop is stopped', () => {
+  test('when a coder repeats itself, under default settings, and its cost is counted', async () => {
+    models.reply = () => ({ calls: [['list', {}]] });
+    const { exitCode, stdout, stderr } = await codedByApi().implement();
+    expect(exitCode).toBe(1);
+    expect(stdout + stderr).toContain('repeated the same tool call 4 times');
+    expect(Math.max(...models.requests.map((request) => resultsIn(request).length))).toBe(3);
+    expect(tokensSpentCoding()).toBe(models.requests.length * 1000);
+  });
+
+  test("at the call's deadline, even in mid-command", async () => {
+    play({ calls: [shell(gate('never'))] });
+    const { stdout, stderr } = await codedByApi().implement({ env: { E3D_PILOT_EXECUTE_TIMEOUT: '1' } });
+    expect(stdout + stderr).toContain('timed out after 1 s');
+  });
+
+  test('when a drafter never ends', async () => {
+    models.reply = () => ({ calls: [['read', { path: `file-${models.requests.length}` }]] });
+    const { stdout, stderr } = await codedByApi({ draft: 'openai-api' }).implement({
+      env: { E3D_PILOT_MAX_TURNS: '6' },
+    });
+    expect(stdout + stderr).toContain('more than 6 turns');
+    expect(models.requests).toHaveLength(6);
+  });
+});
