@@ -6,14 +6,14 @@ import type { DebateRecord } from '../src/core/debate/types.ts';
 import type { Decision, IdeaAddress } from '../src/core/ideas/decision.ts';
 import type { Ending, JobInput, Ref } from '../src/core/job.ts';
 import { CONTROL } from '../src/core/plans/types.ts';
-import { MAIN_WORKTREE, type RunRecord } from '../src/core/run.ts';
+import type { RunRecord } from '../src/core/run.ts';
 import type { Control } from '../src/core/task-graph.ts';
 import { closeDebate } from '../src/debates/close.ts';
 import { finishAttempt, openAttempt } from '../src/executor/attempt.ts';
 import { checkAttempt } from '../src/executor/check.ts';
 import { landAttempt } from '../src/executor/land.ts';
 import { failuresOf, loadGraph } from '../src/executor/state.ts';
-import { setUp, warmWorktrees } from '../src/executor/worktrees.ts';
+import { warmWorktrees } from '../src/executor/worktrees.ts';
 import { Job } from '../src/jobs/job.ts';
 import { closeImplementation } from '../src/pipeline/close.ts';
 import { decide } from '../src/pipeline/decide.ts';
@@ -36,7 +36,6 @@ export function createActivities(home: string, signer: Signer) {
       decide(home, signer, idea, decision),
     ),
     beginRun: step(beginRun),
-    setUpRun: step((job, _: JobInput, signal) => setUp(job, MAIN_WORKTREE, 'begin', signal)),
     recordRun: step((job, { record }: JobInput & { record: RunRecord }) => writeRunFiles(job, record)),
     compileSpec: step((job, { spec }: JobInput & { spec: Ref }) => compileSpec(job, spec)),
     judgeResult: step((job, _: JobInput, signal) => judgeResult(job, signal)),

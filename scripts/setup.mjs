@@ -17,8 +17,7 @@ const installed = modified('node_modules/tsx/package.json') > 0;
 const outdated = modified('package-lock.json') > modified('node_modules/.package-lock.json') + 1000;
 // Under `npm install`, this script is a step of an install that has not written its record yet.
 if (!installed || (outdated && process.env.npm_lifecycle_event !== 'prepare')) {
-  // npm leaks the outer command's flags into this one, as in `npm install -g <git url>`.
-  run('npm', ['ci', '--global=false', '--prefix=.', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
+  run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
 }
 
 const sources = ['src', 'workflows', 'activities'].flatMap((folder) =>

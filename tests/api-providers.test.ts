@@ -149,7 +149,6 @@ test("goes through the proxy that the job's shell names", async () => {
   // The usual spellings of loopback skip the proxy, as openai-api's does here.
   const result = await debate('xai-api,openai-api', {
     http_proxy: `http://127.0.0.1:${proxy.address().port}`,
-    no_grpc_proxy: '127.0.0.1',
     XAI_API_BASE_URL: `http://[::ffff:127.0.0.1]:${port}/xai/v1`,
   });
   proxy.close();

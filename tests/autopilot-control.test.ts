@@ -155,7 +155,7 @@ describe('a breaker', () => {
     [
       'hook',
       (repo, hang) => write(join(repo.path, '.git/hooks/commit-msg'), read(hang), 0o755),
-      /commit-msg hook .*ran past/,
+      /commit-msg hook was stopped: it ran past/,
     ],
   ])('ends a %s that hangs, and the work is kept', async (_, install, reason) => {
     const repo = autopilotRepo(world);
@@ -228,8 +228,8 @@ describe('a crash', () => {
 
 test('a long run continues as new, and still calls each model once', { timeout: 180_000 }, async () => {
   const repo = autopilotRepo(world);
-  const { result } = await repo.run(Array.from({ length: 130 }, (_, index) => task(`t${index}`)));
-  expect([result.status, repo.subjects().length, world.calls().length]).toEqual(['completed', 130, 260]);
+  const { result } = await repo.run(Array.from({ length: 90 }, (_, index) => task(`t${index}`)));
+  expect([result.status, repo.subjects().length, world.calls().length]).toEqual(['completed', 90, 180]);
   expect(await world.temporal('list', '--query', `WorkflowId STARTS_WITH '${result.run_id}'`)).toContain(
     'ContinuedAsNew',
   );

@@ -78,7 +78,10 @@ describe('a debate', () => {
       synthesis: `echo "FINAL ANSWER: SQLite"; echo "CONSENSUS: majority"; echo "DISSENT: $(sed -n 's/^I am \\(.*\\)\\./\\1/p' "$1" | head -1) wants JSON."`,
     });
     const result = await debate();
-    expect(result.dissent).toEqual({ present: true, summary: 'c wants JSON.' });
+    expect(result.dissent).toEqual({
+      present: true,
+      summary: 'c wants JSON.\nStill not in full agreement: c ("Use JSON.")',
+    });
     expect(result.positions[1]).toMatchObject({
       first: 'Use JSON.',
       text: 'Use SQLite.',
@@ -89,9 +92,10 @@ describe('a debate', () => {
 
   test('carries the dissent of a seat that the synthesizer left out', async () => {
     world.provider('c', { debate: position('Use JSON.', 'revise') });
+    world.provider('a', { synthesis: synthesis('SQLite', 'full', 'None; Debater-A, Debater-B and Debater-C agree.') });
     expect(await debate()).toMatchObject({
       consensus: 'majority',
-      dissent: { present: true, summary: 'c did not agree: Use JSON.' },
+      dissent: { present: true, summary: 'Still not in full agreement: c ("Use JSON.")' },
     });
   });
 
@@ -237,7 +241,10 @@ describe('its input and output', () => {
       extendEnv: false,
     });
     expect(world.prompt('a debate 1')).toContain('# Attached: standard input\n\n```\nthe diff');
-    expect((await world.debate(['Q?', '--providers', 'a,b'], { stdin: 'pipe' })).exitCode).toBe(0);
+    expect(await world.debate(['Q?', '--providers', 'a,b'], { stdin: 'pipe' })).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining('Nothing came on standard input'),
+    });
   });
 
   test('records its verdict on an idea', async () => {

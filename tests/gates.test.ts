@@ -67,15 +67,27 @@ describe('the gate', () => {
     expect(world.calls()).toEqual([]);
   });
 
-  test('publishes nothing if the approval leaves the ledger in mid-run', async () => {
+  test('publishes nothing if the idea is changed in mid-run', async () => {
     world.provider('a', { execute: `${gate('go')}; echo x >>app.txt` });
     const repo = world.repo();
     const running = repo.implement();
     await world.started('a execute phase-1');
-    writeFileSync(repo.ledger, `${read(repo.ledger).split('\n')[0]}\n`);
+    writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
     world.open('go');
     expect((await running).stderr).toContain('no longer holds the approval');
     expect(repo.branches()).toEqual([]);
+  });
+
+  test('loses no result to a ledger that is stashed as the run ends', async () => {
+    world.provider('a', { execute: `${gate('go')}; echo x >>app.txt` });
+    const repo = world.repo();
+    const running = repo.implement();
+    await world.started('a execute phase-1');
+    repo.git('stash', 'push', '--include-untracked', '--', '.e3d-pilot/events.jsonl');
+    world.open('go');
+    const { id, exitCode } = await running;
+    repo.git('stash', 'pop');
+    expect([exitCode, repo.branches().length, await statusOf(repo, id)]).toEqual([0, 1, 'implemented']);
   });
 
   test('starts one run when asked twice at once', async () => {

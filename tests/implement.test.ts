@@ -188,7 +188,7 @@ describe('nothing is published when', () => {
       "a phase's check keeps failing",
       { a: { draft: draft(phase(1, 'app.txt', 'runner:verify=echo oops; false')) } },
       'execute',
-      /status 1: oops/,
+      /exited with status 1/,
     ],
     ['verification fails', { a: { execute: 'rm app.txt' } }, 'verify', /"test -f app.txt" exited with status 1/],
     ['one reviewer blocks', { c: { review: verdict('blocked', 'wrong') } }, 'review', /blocked\. c: wrong/],
@@ -215,7 +215,9 @@ describe('nothing is published when', () => {
       0o755,
     );
     const run = await hooked.implement();
-    expectStopped(hooked, run, 'execute', /pre-commit hook exited with status 1: no: app\.txt/);
+    expectStopped(hooked, run, 'execute', /pre-commit hook exited with status 1/);
+    expect(run.result.failure_output).toBe('no: app.txt');
+    expect(read(hooked.ledger)).not.toContain('no: app.txt');
     expect(hooked.git('show', `${run.result.saved_refs[0]}:app.txt`)).toBe('one\nchanged');
 
     const signing = world.repo();

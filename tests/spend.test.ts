@@ -46,6 +46,11 @@ describe('a cap', () => {
     expect(world.calls()).toHaveLength(2);
   });
 
+  test('that cannot cover the first round buys none of it', async () => {
+    expectRefusal(await world.pilot(QUICK, { env: { E3D_PILOT_RUN_USD: '1' } }), /Nothing was started.*\$2\.00 more/);
+    expect(world.calls()).toEqual([]);
+  });
+
   test('in tokens, set once in the user config, stops an implementation before its coder', async () => {
     world.userConfig({ settings: { E3D_PILOT_RUN_TOKENS: 150_000 } });
     const { result } = await world.repo().implement();

@@ -111,6 +111,7 @@ export async function autopilot({ job, parallel, planOnly, control: asked }: Aut
     if (run.control.serial > control.serial) control = run.control;
     relay().catch(() => {});
     if (!run.planned) {
+      // A setup that fails is met again, and reported, by the first task.
       const [problem] = await Promise.all([
         plan(0),
         planOnly || step('Warm up worktrees').warmWorktrees({ job, count: Math.min(parallel, 2) }),

@@ -98,9 +98,13 @@ export function implement({ job, drafter, negotiators, reviewers, negotiateRound
 
   async function story(): Promise<void> {
     await step('Check the approval').beginRun({ job });
-    const [first, setback] = await Promise.all([draft(1), step('Set up the worktree').setUpRun({ job })]);
+    const [first, { setback }] = await Promise.all([
+      draft(1),
+      step('Warm up a worktree').warmWorktrees({ job, count: 1 }),
+    ]);
+    record.setback = setback;
     if (setback) stop(setback.reason);
-    const [spec] = await Promise.all([negotiate(first), step('Warm up a worktree').warmWorktrees({ job, count: 1 })]);
+    const spec = await negotiate(first);
     await execute(spec);
     await review(spec);
     await enter('publish');

@@ -24,6 +24,9 @@ const statusQuery = defineQuery<Record<string, TaskStatus>>('status');
 /** Tasks that are being reviewed or landed take no coder's slot, but each holds a worktree. */
 const WORKTREES_PER_CODER = 4;
 
+/** Continuing as new interrupts nothing, and a short history is quick to replay after a crash. */
+const HISTORY_EVENTS = 2000;
+
 /** Runs each task as soon as its dependencies are in, its files are free and a coder's slot is open. */
 export async function taskGraph({ job, parallel, control }: GraphInput): Promise<GraphResult> {
   const unattended = control !== undefined;
@@ -80,7 +83,8 @@ export async function taskGraph({ job, parallel, control }: GraphInput): Promise
     const slots = Math.min(parallel - coding.size, parallel * WORKTREES_PER_CODER - underWay.size);
     for (const task of held ? [] : startable(tasks, slots)) void run(task);
     if (underWay.size === 0 && !Number.isFinite(wakeAt)) break;
-    if (workflowInfo().continueAsNewSuggested && !halt)
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    if ((continueAsNewSuggested || historyLength > HISTORY_EVENTS) && !halt)
       return continueAsNew<typeof taskGraph>({ job, parallel, control });
 
     const seen = changes;

@@ -13,6 +13,8 @@ import { validate } from '../core/validate.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { onePerFamily, volunteers } from '../providers/choose.ts';
 import { requireAccess, resolveVoice, unavailableError, type Voice, whyMissing } from '../providers/registry.ts';
+import { capsOf } from '../spend/caps.ts';
+import { estimateOf } from '../spend/estimate.ts';
 import { today } from '../spend/governor.ts';
 import { randomHex } from '../system/digest.ts';
 import { decodeUserText, isInside, readUserText } from '../system/files.ts';
@@ -164,7 +166,11 @@ export async function startDebate(context: Context, given: DebateOptions): Promi
     synthesizers: synthesizersOf(context, seats, options.synthesizer),
     searching: voices.filter(({ provider }) => webSearch && provider.searches).map(({ spec }) => spec),
   };
-  checkCanStart(context, seats.length * Math.min(plan.rounds, 2) + 1);
+  // The price table is slow to load, so it is left alone when there is no cap.
+  const priced = capsOf(context.env).length > 0 ? voices : [];
+  const prompt = [material.question, ...material.attachments.map(({ text }) => text)].join('');
+  const firstRound = await Promise.all(priced.map((voice) => estimateOf(voice, 'text', prompt, context.profile)));
+  checkCanStart(context, seats.length * Math.min(plan.rounds, 2) + 1, firstRound);
   const { outDir, link } = await destinationOf(context, options);
   if (selection.selection === 'auto') context.say(selection.selectionNote);
 

@@ -8,8 +8,10 @@ import { timestamp, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { approvalDigest, ideaIdOf, isApprovalSigned, newEvent } from '../ledger/identity.ts';
 import { conflictMessage, Ledger } from '../ledger/ledger.ts';
+import { catchUp } from '../pipeline/outcome.ts';
 import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
+import { homePath } from '../system/home.ts';
 import { signerIfPresent } from '../system/signer.ts';
 import type { Context } from './context.ts';
 import { redact } from './new-job.ts';
@@ -32,7 +34,17 @@ async function record(
   const clean = JSON.parse(JSON.stringify(given), (_, value) =>
     typeof value === 'string' ? redact(context, value) : value,
   );
+  if (JSON.stringify(clean) !== JSON.stringify(given))
+    context.say('Text that looks like a secret was replaced with [redacted].');
   const candidate = validate(candidateSchema, clean, subject);
+  if (!candidate.title?.trim() && !candidate.summary?.trim() && candidate.validation.approvable) {
+    candidate.validation = {
+      ...candidate.validation,
+      approvable: false,
+      eligibility_reason: 'it has no title or summary',
+    };
+    context.say('The idea has no "title" or "summary", so it cannot be approved.');
+  }
   const idea_id = ideaIdOf(root, runId, candidateId);
   const origin = { workspace_kind: 'repo', workspace_path: root, source_run_id: runId, source_candidate: candidateId };
   await readLedger(context, root);
@@ -86,13 +98,16 @@ export async function listIdeas(context: Context, options: RepoOption & { status
   if (status !== undefined && !STATUSES.some((known) => known === status)) {
     throw new UserError(`Unknown status "${status}". Use one of: ${STATUSES.join(', ')}.`);
   }
-  const view = await readLedger(context, (await repositoryFor(context, options)).root);
-  const ideas = view.ids().flatMap((id) => {
-    const history = view.history(id);
-    const conflict = history && conflictMessage(history);
+  const { root } = await repositoryFor(context, options);
+  const view = await readLedger(context, root);
+  const ideas: Idea[] = [];
+  for (const history of view.ids().flatMap((id) => view.history(id) ?? [])) {
+    const conflict = conflictMessage(history);
     if (conflict) context.say(conflict);
-    return history && (status === undefined || history.idea.status === status) ? [history.idea] : [];
-  });
+    const { idea } =
+      history.idea.status === 'implementing' ? await catchUp(homePath(context.env), root, history) : history;
+    if (status === undefined || idea.status === status) ideas.push(idea);
+  }
   const order = (one: string, other: string): number => Number(one > other) - Number(one < other);
   return ideas.sort((one, other) => order(other.created_at, one.created_at) || order(one.idea_id, other.idea_id));
 }

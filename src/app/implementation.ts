@@ -9,16 +9,18 @@ import { pipelineSettings } from '../core/settings.ts';
 import { POLICY, type Policy } from '../core/task-graph.ts';
 import { oneLine, timestamp } from '../core/text.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
-import type { Job } from '../jobs/job.ts';
+import { Job } from '../jobs/job.ts';
 import { approvalDigest } from '../ledger/identity.ts';
+import type { ImplementResult } from '../pipeline/close.ts';
 import { unavailableError } from '../providers/registry.ts';
+import { homePath } from '../system/home.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { baseOf, type Cast, castOf, loadConfig, NO_VERIFY } from './config.ts';
 import type { Context } from './context.ts';
 import { checkCanStart, newJob } from './new-job.ts';
 import { describeWorkspace } from './workspace.ts';
 
-export type { ImplementResult } from '../pipeline/close.ts';
+export type { ImplementResult };
 
 const ATTEMPTS = 2;
 
@@ -45,12 +47,12 @@ async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea
   return commit;
 }
 
-function feedbackOn({ status, changes_requested_review, outcomes }: Idea): string | undefined {
-  const failure =
-    status === 'implementation_failed'
-      ? outcomes.findLast(({ targets }) => targets)?.targets?.[0]?.failure?.reason
-      : undefined;
-  return [changes_requested_review?.reason, failure].filter(Boolean).join('\n\n') || undefined;
+function feedbackOn({ env }: Context, { status, changes_requested_review, outcomes }: Idea): string | undefined {
+  const run =
+    status === 'implementation_failed' ? outcomes.findLast(({ targets }) => targets)?.targets?.[0] : undefined;
+  const job = /^[\w-]+$/.test(run?.run_id ?? '') ? new Job(homePath(env), run?.run_id as string) : undefined;
+  const output = job?.outcome<ImplementResult>()?.result?.failure_output;
+  return [changes_requested_review?.reason, run?.failure?.reason, output].filter(Boolean).join('\n\n') || undefined;
 }
 
 /** Checks everything that an implementation needs, and fixes its config in a job that waits to be accepted. */
@@ -82,6 +84,7 @@ export async function prepareImplementation(
     context.say('pr.backend is "github", but this version only leaves a local branch. Nothing will be pushed.');
 
   await context.session();
+  context.say(`Starting from ${base.branch} at ${workspace.baseSha.slice(0, 12)}.`);
   const { idea_id } = idea;
   const title = idea.title ?? idea_id;
   const id = `impl-${idea_id.slice(5)}-repo-${timestamp().replace(/\D/g, '')}`;
@@ -107,8 +110,9 @@ export async function prepareImplementation(
     actor,
     title,
     summary: idea.summary ?? '',
-    feedback: feedbackOn(idea),
+    feedback: feedbackOn(context, idea),
     baseBranch: base.branch,
+    skippedReviewers: [...cast.unavailable.keys()],
     maxPhases: pipelineSettings.maxPhases.read(context.env),
   } satisfies PipelineRequest);
   job.writeJson(JOB_INPUT, {

@@ -8,7 +8,9 @@ import { createJob } from '../jobs/registry.ts';
 import { readKey } from '../providers/keys.ts';
 import { builtInProviders, resolveVoice } from '../providers/registry.ts';
 import { capMessage, capsOf, exceeds } from '../spend/caps.ts';
+import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
+import { amountsOf } from '../spend/tally.ts';
 import { homePath, openHome } from '../system/home.ts';
 import type { Context } from './context.ts';
 
@@ -32,15 +34,19 @@ export function accessOf({ profile, env }: Context): JobAccess {
 /** Hides the caller's secrets in text that is about to be stored. */
 export const redact = (context: Context, text: string): string => redactor(accessOf(context).secrets)(text);
 
-/** Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent. */
-export function checkCanStart({ env, profile }: Context, leastCalls: number): void {
+/**
+ * Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent.
+ * `opening` is the calls that are of use only if all are made.
+ */
+export function checkCanStart({ env, profile }: Context, leastCalls: number, opening: Cost[] = []): void {
   for (const group of Object.values(SETTING_GROUPS)) {
     for (const setting of Object.values(group)) setting.read(env);
   }
   for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
   for (const cap of capsOf(env)) {
     const used = cap.scope === 'day' ? dayTally(homePath(env)).settled[cap.unit] : 0;
-    const needed = { calls: leastCalls, tokens: 1, usd: 0.01 }[cap.unit];
+    const reserved = opening.reduce((sum, cost) => sum + amountsOf(cost)[cap.unit], 0);
+    const needed = Math.max(reserved, cap.unit === 'calls' ? leastCalls : 0);
     if (exceeds(used + needed, cap)) throw new UserError(`Nothing was started: ${capMessage(cap, used, needed)}.`);
   }
 }

@@ -6,6 +6,8 @@ import { ask } from '../git/git.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
 import { Ledger, type LedgerView } from '../ledger/ledger.ts';
 import { IDEA_ID, type IdeaHistory } from '../ledger/replay.ts';
+import { catchUp } from '../pipeline/outcome.ts';
+import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
 
 export interface RepoOption {
@@ -38,7 +40,7 @@ export async function findIdea(context: Context, root: string, given: string): P
   if (matches.length > 1) throw new UserError(`"${given}" matches ${matches.length} ideas. Give more of the id.`);
   const history = matches[0] && view.history(matches[0]);
   if (!history) throw new UserError(`There is no idea "${given}" in ${root}. See "e3d-pilot ideas list".`);
-  return history;
+  return catchUp(homePath(context.env), root, history);
 }
 
 export async function actorFor({ env }: Context, { git }: Repository, given?: string): Promise<string> {

@@ -1,9 +1,10 @@
 import type { OptionalConfig } from '../core/config.ts';
+import { UserError } from '../core/errors.ts';
 import type { GuardSettings } from '../core/guards.ts';
 import { detectVerify } from '../core/project.ts';
 import type { Workspace } from '../core/run.ts';
 import { requireIdentity } from '../git/commits.ts';
-import { hooksDirOf, type Repository, topFolder } from '../git/repository.ts';
+import { commitOf, hooksDirOf, type Repository, topFolder } from '../git/repository.ts';
 
 const GUIDANCE = ['AGENTS.md', 'CLAUDE.md', 'CONTRIBUTING.md'];
 
@@ -15,7 +16,16 @@ export async function describeWorkspace(
   guards: GuardSettings,
 ): Promise<Omit<Workspace, 'bwrap'>> {
   const { root, gitDir, git } = repository;
-  const [folder, hooksDir] = await Promise.all([topFolder(git, baseSha), hooksDirOf(repository), requireIdentity(git)]);
+  const [folder, hooksDir, clash] = await Promise.all([
+    topFolder(git, baseSha),
+    hooksDirOf(repository),
+    commitOf(git, 'refs/heads/e3d-pilot'),
+    requireIdentity(git),
+  ]);
+  if (clash)
+    throw new UserError(
+      'The branch "e3d-pilot" keeps git from making branches named "e3d-pilot/...". Rename it with "git branch -m".',
+    );
   return {
     repo: root,
     gitDir,

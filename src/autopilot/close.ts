@@ -3,6 +3,7 @@ import type { Ending } from '../core/job.ts';
 import { detectVerify } from '../core/project.ts';
 import { MAIN_WORKTREE, type Setback, type Verification } from '../core/run.ts';
 import { advanceBranches, followedBranches } from '../executor/branches.ts';
+import { detailOf } from '../executor/commands.ts';
 import { headOf } from '../executor/landed.ts';
 import { stateOf } from '../executor/state.ts';
 import { pruneSavedRefs, tearDown } from '../executor/teardown.ts';
@@ -42,6 +43,7 @@ export function closeAutopilot(job: Job, ending: Ending): Promise<Ending> {
         ? followedBranches(job).run?.at !== headOf(job)
         : stateOf(job, name.replace(/^task-|\.\d+$/g, '')).status !== 'verified';
     const result: RunEnd = {
+      output: detailOf(job, final?.setback),
       saved_refs: await pruneSavedRefs(job, isNeeded),
       verification: final ? JSON.parse(job.redact(job.read(final.results))) : null,
     };

@@ -63,9 +63,9 @@ export async function discoverModels(profile: Profile): Promise<(Offer & { volun
   );
   const found = await Promise.all(
     usable.map(async ({ voice: { provider, spec }, volunteers }) => {
-      const specs = (await provider.listModels?.(profile.env).catch(() => []))?.map(
-        (name) => `${provider.name}:${name}`,
-      ) ?? [spec];
+      const named = (name: string): string => `${provider.name}:${name}`;
+      const listed = await provider.listModels?.(profile.env).catch(() => []);
+      const specs = listed?.map(named) ?? [spec, ...(provider.aliases?.(profile.env) ?? []).map(named)];
       return specs.filter(parseProviderSpec).map((each) => ({ ...offerOf(each, profile), volunteers }));
     }),
   );

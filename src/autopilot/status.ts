@@ -1,11 +1,11 @@
-import { parseReview } from '../core/asks/execute.ts';
 import type { JobOutcome } from '../core/job.ts';
 import { AUTOPILOT_REQUEST, type AutopilotRequest, CONTROL, type RunStatus } from '../core/plans/types.ts';
 import { parseProviderSpec } from '../core/provider-spec.ts';
 import type { Setback } from '../core/run.ts';
 import { type Control, inDependencyOrder, type Task, type TaskState } from '../core/task-graph.ts';
-import { oneLine } from '../core/text.ts';
+import { oneLine, tail } from '../core/text.ts';
 import { followedBranches } from '../executor/branches.ts';
+import { detailOf } from '../executor/commands.ts';
 import { landingsOf } from '../executor/landed.ts';
 import { policyOf, stateOf, tasksOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
@@ -28,6 +28,8 @@ export const historyOf = (job: Job): PlanHistory => job.find(PLAN_HISTORY) ?? { 
 /** What is known only once a run has come to rest. */
 export interface RunEnd {
   saved_refs: string[];
+  /** The end of what those commands printed, if they failed. */
+  output?: string;
   /** The repository's own commands on the whole result. Null when they were not reached. */
   verification: { command: string; exit_status: number }[] | null;
 }
@@ -37,15 +39,16 @@ const ROLE_TOOLS = {
   other: ['read', 'grep', 'find', 'ls'],
 };
 
-function explain(job: Job, { reason, detail }: Setback): string {
-  // Only a reviewer's reply is kept among the calls; other details are reports that the reason already sums up.
-  return detail?.startsWith('calls/') ? `${reason}: ${oneLine(parseReview(job.read(detail)).reason, 600)}` : reason;
+function explain(job: Job, setback: Setback): string {
+  const detail = detailOf(job, setback);
+  return detail ? `${setback.reason}: ${oneLine(tail(detail, 600), 600)}` : setback.reason;
 }
 
 /** A task in the original autopilot's schema. */
 function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | undefined, blocker?: string) {
   const { routing } = policyOf(job);
   const provider = state.provider ?? task.model ?? routing[task.tier].primary;
+  const setback = state.halted ?? state.setback;
   const thinking = parseProviderSpec(provider)?.thinking;
   return {
     id: task.id,
@@ -63,7 +66,7 @@ function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | u
     retries: state.retries,
     gitCheckpoint: checkpoint ?? null,
     resultSummary: state.status === 'verified' && state.summary ? oneLine(job.read(state.summary), 600) : null,
-    lastError: blocker ? `blocked by the failed task ${blocker}` : state.setback ? explain(job, state.setback) : null,
+    lastError: blocker ? `blocked by the failed task ${blocker}` : setback ? explain(job, setback) : null,
   };
 }
 
@@ -130,6 +133,7 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
     user_branch: branches?.user ?? null,
     user_branch_behind: followed.user?.behind ?? null,
     verification: outcome?.result?.verification ?? null,
+    failure_output: outcome?.result?.output ?? null,
     saved_refs: outcome?.result?.saved_refs ?? [],
     run_dir: runFolder(repo, job.id),
   };

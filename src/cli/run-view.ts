@@ -65,6 +65,7 @@ export function renderRun(run: RunView): string {
     .join(', ');
   return paragraphs(
     graphTable(run),
+    run.failure_output ?? undefined,
     undone.length > 0 && `Not done:\n${undone.join('\n')}`,
     fields({
       Run: `${run.run_id} ${run.pause_requested ? 'will pause once the attempts under way have ended' : `is ${status}`}`,

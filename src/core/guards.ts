@@ -1,5 +1,6 @@
 import type { DEFAULT_CEILINGS, OptionalConfig } from './config.ts';
 import { globMatcher } from './globs.ts';
+import { LIMITS } from './limits.ts';
 import { count } from './text.ts';
 
 /** Fixed when a run starts, so that an agent cannot loosen them. */
@@ -56,12 +57,15 @@ export function guardViolations(changes: FileChange[], settings: GuardSettings):
   const touched = changes.map(({ path }) => path).filter((path) => isProtected(path));
   const submodules = changes.filter(({ submodule }) => submodule).map(({ path }) => path);
   const lines = changedLines(changes);
+  const largest = changes.toSorted((one, other) => changedLines([other]) - changedLines([one])).map(({ path }) => path);
+  const bytes = changes.reduce((sum, change) => sum + change.bytes, 0);
   return [
     touched.length > 0 && `it touches protected paths (${listPaths(touched)})`,
     submodules.length > 0 && `it changes a nested repository (${listPaths(submodules)})`,
     changes.length > (settings.maxFiles ?? Infinity) &&
-      `it changes ${count(changes.length, 'file')} (max_diff_files is ${settings.maxFiles})`,
+      `it changes ${count(changes.length, 'file')} (max_diff_files is ${settings.maxFiles}): ${listPaths(largest)}`,
     lines > (settings.maxLines ?? Infinity) &&
-      `it changes ${count(lines, 'line')} (max_diff_lines is ${settings.maxLines})`,
+      `it changes ${count(lines, 'line')} (max_diff_lines is ${settings.maxLines}), most in ${largest[0]}`,
+    bytes > LIMITS.patchBytes && `it adds more than ${LIMITS.patchBytes / 2 ** 20} MB, most in ${largest[0]}`,
   ].filter((violation) => violation !== false);
 }

@@ -49,7 +49,7 @@ export interface StatusBlock<Status> {
   before: string[];
 }
 
-/** Reads the closing `---MARKER---` block. Anything short of one clear, allowed status is unreadable. */
+/** Reads the closing `---MARKER---` block. Anything short of one clear, allowed status is unreadable. The one that passes is listed first. */
 export function statusBlock<Status extends string>(
   reply: string,
   marker: string,
@@ -68,6 +68,15 @@ export function statusBlock<Status extends string>(
   const status = allowed.find((word) => stated.has(word));
   if (!status || stated.size > 1) {
     throw new Unreadable(`the ---${marker}--- block needs one line "status: ${allowed.join('" or "status: ')}"`);
+  }
+  // A block that is set off like a quotation must not overrule the model's own refusal above it.
+  const isSetOff = insideFence || /^\s{2,}|^\t/.test(lines[start] ?? '');
+  const earlier = lines.slice(0, start);
+  const refusals = (earlier.some((line) => isMarker.test(line)) ? earlier : []).map((line) =>
+    wordOf(fieldOf(line, 'status')),
+  );
+  if (isSetOff && status === allowed[0] && allowed.slice(1).some((word) => refusals.includes(word))) {
+    throw new Unreadable(`it has two ---${marker}--- blocks that disagree`);
   }
   const reasonAt = block.findIndex((line) => fieldOf(line, 'reason') !== undefined);
   const reason = reasonAt < 0 ? '' : fieldText(block, 'reason', reasonAt);

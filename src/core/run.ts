@@ -43,6 +43,8 @@ export interface PipelineRequest {
   /** Why a person sent an earlier result back, or why the last attempt failed. */
   feedback?: string;
   baseBranch: string;
+  /** Configured reviewers that are not installed. */
+  skippedReviewers: string[];
   maxPhases: number;
 }
 
@@ -62,7 +64,7 @@ export interface Verification {
   setback?: Setback;
 }
 
-/** The worktree in which specs are drafted and the whole result is verified and reviewed. No coder ever works in it. */
+/** The worktree in which specs are drafted and the whole result is verified and reviewed. No coder works in it, and it is first set up on the result, so nothing stale can make that pass. */
 export const MAIN_WORKTREE = 'main';
 
 /** A reviewer's answer, as a reference. */
@@ -82,4 +84,6 @@ export interface RunRecord {
   patch?: Ref;
   verification?: Verification;
   reviews: Opinion[];
+  /** A setup that failed before any task began. */
+  setback?: Setback;
 }

@@ -58,7 +58,10 @@ export interface TaskState {
   /** Set when the last attempt's work still stands, so that the next try goes on from it and calls no coder. */
   resumable?: boolean;
   provider?: string;
+  /** Why its last attempt failed. */
   setback?: Setback;
+  /** What interrupted it through no fault of its own. */
+  halted?: Setback;
   /** Files beyond its reservation that it was given. */
   granted?: string[];
   /** The agent's closing words. */

@@ -21,10 +21,13 @@ function searchSummary(job: Job, request: DebateRequest, calls: CallSuccess<unkn
   const unavailable = new Map(
     reports.flatMap(({ provider, unavailable }) => (unavailable ? [[provider, unavailable]] : [])),
   );
+  const able = request.searching.filter((seat) =>
+    reports.some((report) => report.provider === seat && !report.unavailable),
+  );
   return {
-    enabled: request.searching.length > 0,
+    enabled: able.length > 0,
     requested: request.webSearch,
-    models_with_search: request.searching.length,
+    models_with_search: able.length,
     models_total: request.seats.length,
     searches_used: request.searching.reduce((sum, seat) => sum + searchesBy(seat), 0),
     searches_by_provider: Object.fromEntries(request.searching.map((seat) => [seat, searchesBy(seat)])),

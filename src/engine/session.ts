@@ -45,7 +45,11 @@ export class Session {
   }
 
   #connect(): Client {
-    const connection = Connection.lazy(connectionOptions(this.engine, this.#running.address));
+    const connection = Connection.lazy({
+      ...connectionOptions(this.engine, this.#running.address),
+      // With `http_proxy` set, gRPC would send even loopback through it.
+      channelArgs: this.engine.external ? {} : { 'grpc.enable_http_proxy': 0 },
+    });
     return new Client({
       connection,
       namespace: this.engine.namespace,

@@ -68,6 +68,7 @@ function begin(job: Job, id: string): TaskState {
     status: 'running',
     startedAt: Date.now(),
     retryAt: undefined,
+    halted: undefined,
   });
 }
 
@@ -132,7 +133,8 @@ function stateAfter(job: Job, { task, attempt }: Attempt, state: TaskState, end:
   if (landingsOf(job).some((landing) => landing.task === task)) return { status: 'verified', setback: undefined };
   const blameless = !end.setback || end.halt || end.retryAt !== undefined;
   const resumable = Boolean((blameless || end.keep) && job.done(capturedStep(name)));
-  if (blameless) return { status: end.retryAt ? 'paused_quota' : 'pending', retryAt: end.retryAt, resumable };
+  if (blameless)
+    return { status: end.retryAt ? 'paused_quota' : 'pending', retryAt: end.retryAt, resumable, halted: end.setback };
   const retries = state.retries + 1;
   return {
     status: end.final || retries >= policyOf(job).attempts ? 'failed' : 'pending',

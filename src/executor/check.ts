@@ -1,3 +1,4 @@
+import { listPaths } from '../core/guards.ts';
 import type { Ref } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
 import { type Attempt, attemptName } from '../core/task-graph.ts';
@@ -38,6 +39,16 @@ async function seal(job: Job, attempt: Placed, signal: AbortSignal): Promise<Ste
 
   let { tree } = await job.once<Captured>(capturedStep(name), () => saveWork(job, name, worktree, base));
   setLease(job, name, { worktree, base, unsaved: false });
+  const lost = await worktreeOf(job, worktree).leftOut(taskOf(job, task).files);
+  if (lost.length > 0) {
+    return {
+      end: {
+        setback: {
+          reason: `its work on ${listPaths(lost)} cannot be committed: git ignores that, or it is a submodule`,
+        },
+      },
+    };
+  }
   let violation = tree && (await guardTree(job, tree, { task, base }));
   const message = commitMessage(job, task);
   const hooks =

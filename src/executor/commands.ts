@@ -1,7 +1,9 @@
 import { rmSync } from 'node:fs';
+import { parseReview } from '../core/asks/execute.ts';
+import type { Setback } from '../core/run.ts';
 import type { Env } from '../core/setting.ts';
 import { pipelineSettings } from '../core/settings.ts';
-import { fenced, oneLine, plain, tail } from '../core/text.ts';
+import { fenced, plain, tail } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { processDir } from '../jobs/registry.ts';
 import { commandEnvOf, sandboxOf } from '../jobs/workspace.ts';
@@ -13,6 +15,8 @@ export interface CommandResult {
   exit_status: number;
   /** Its end, redacted. */
   output: string;
+  /** Why we ended it, if we did. */
+  stopped?: string;
 }
 
 export interface Command {
@@ -57,7 +61,7 @@ export async function runCommand(
     const output = tail(plain(job.redact(tail(stdout, OUTPUT_CHARS * 4))).trim(), OUTPUT_CHARS);
     return end === 'exited'
       ? { command, exit_status: exitCode ?? 1, output }
-      : { command, exit_status: STOPPED, output: `${output}\nStopped: ${stop}.`.trim() };
+      : { command, exit_status: STOPPED, output, stopped: stop };
   });
   rmSync(dir, { recursive: true, force: true });
   return result;
@@ -67,6 +71,19 @@ export function describeCommand({ command, exit_status, output }: CommandResult)
   return `${fenced(`$ ${command}\n${output}`)}\nExit status: ${exit_status}`;
 }
 
-export function failureLine(name: string, { exit_status, output }: CommandResult): string {
-  return `${name} exited with status ${exit_status}${output && `: ${oneLine(tail(output, 200))}`}`;
+/** Without the output, which may hold a secret that we cannot know: this line enters the ledger and workflow history. */
+function failureLine(name: string, { exit_status, stopped }: CommandResult): string {
+  return stopped ? `${name} was stopped: ${stopped}` : `${name} exited with status ${exit_status}`;
+}
+
+/** A failed command as a setback, with its output stored for the next coder and for the user. */
+export function setbackOf(job: Job, step: string, name: string, result: CommandResult): Setback {
+  return { reason: failureLine(name, result), detail: job.write(`reports/${step}.log`, result.output) };
+}
+
+/** What lies behind a setback: a reviewer's reason, or the end of a command's output. */
+export function detailOf(job: Job, setback: Setback | undefined): string | undefined {
+  if (!setback?.detail) return undefined;
+  const text = job.read(setback.detail);
+  return setback.detail.endsWith('.log') ? tail(text, 1500) || undefined : parseReview(text).reason;
 }

@@ -1,7 +1,7 @@
 import { type FileChange, guardViolations, listPaths } from '../core/guards.ts';
 import { reservationRule } from '../core/plans/plan.ts';
 import type { Task } from '../core/task-graph.ts';
-import { changesBetween, patchBetween } from '../git/changes.ts';
+import { changesBetween, rawPatch } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { policyOf, stateOf, tasksOf, updateState } from './state.ts';
@@ -43,7 +43,7 @@ function claimFiles(job: Job, id: string, changes: FileChange[], extraFiles: num
 async function leaksSecret(job: Job, from: string, tree: string): Promise<boolean> {
   const secrets = job.access.secrets.filter((secret) => secret.length >= 16);
   if (secrets.length === 0) return false;
-  const lines = (await patchBetween(repositoryOf(job).git, from, tree)).split('\n');
+  const lines = (await rawPatch(repositoryOf(job).git, from, tree)).split('\n');
   return lines.some((line) => line.startsWith('+') && secrets.some((secret) => line.includes(secret)));
 }
 
@@ -56,7 +56,7 @@ export async function guardTree(
   const { baseSha, guards } = workspaceOf(job);
   const { perTask } = policyOf(job);
   const from = perTask && attempt ? attempt.base : baseSha;
-  const changes = await changesBetween(repositoryOf(job).git, from, tree);
+  const changes = await changesBetween(repositoryOf(job), from, tree);
   const violation =
     guardViolations(changes, guards).join('; ') ||
     ((await leaksSecret(job, from, tree)) && 'it writes a secret from the environment into a file') ||

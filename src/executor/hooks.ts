@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import type { Setback } from '../core/run.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
-import { describeCommand, failureLine, runCommand } from './commands.ts';
+import { runCommand, setbackOf } from './commands.ts';
 import { worktreeOf } from './worktrees.ts';
 
 /** The hooks that can stop or change a commit, with the arguments that git gives them. */
@@ -58,9 +58,8 @@ export async function runCommitHooks(
       writable: [scratch],
     };
     const result = await runCommand(job, command, signal);
-    if (result.exit_status === 0) continue;
-    const detail = job.write(`reports/${step}-${hook}.md`, describeCommand({ ...result, command: hook }));
-    return { message, setback: { reason: failureLine(`the repository's ${hook} hook`, result), detail } };
+    if (result.exit_status !== 0)
+      return { message, setback: setbackOf(job, step, `the repository's ${hook} hook`, result) };
   }
   // The hook may have swapped the file for a link to something that it could not read itself.
   return {

@@ -2,7 +2,7 @@ import { listPaths } from '../core/guards.ts';
 import type { Verification } from '../core/run.ts';
 import { oneLine, paragraphs } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
-import { type CommandResult, describeCommand, failureLine, runCommand } from './commands.ts';
+import { type CommandResult, describeCommand, runCommand, setbackOf } from './commands.ts';
 import { checkOut, setUp, worktreeOf } from './worktrees.ts';
 
 export interface Check {
@@ -35,8 +35,7 @@ export function verifyCommit(
         if (setback) break;
         const result = await runCommand(job, { step: `${step}-${index}`, worktree, command }, signal);
         results.push(result);
-        if (result.exit_status !== 0)
-          setback = { reason: failureLine(`"${oneLine(command, 120)}"`, result), detail: `reports/${step}.md` };
+        if (result.exit_status !== 0) setback = setbackOf(job, step, `"${oneLine(command, 120)}"`, result);
       }
       if (!setback) notes.push(...(await undoSideEffects(job, worktree, commit)));
       job.report({ ...progress, type: setback ? 'failed' : 'ended', detail: setback?.reason });
@@ -54,8 +53,7 @@ export function verifyCommit(
 
 /** What the commands rewrote is not published, so reviewers must not read it, and should know that it happened. */
 async function undoSideEffects(job: Job, name: string, commit: string): Promise<string[]> {
-  const rewritten = await worktreeOf(job, name).modifiedFiles();
-  if (rewritten.length > 0) await checkOut(job, name, commit);
+  const rewritten = await worktreeOf(job, name).restore();
   return rewritten.length > 0
     ? [`The commands rewrote ${listPaths(rewritten)}. That is not part of ${commit.slice(0, 12)}.`]
     : [];

@@ -1,16 +1,17 @@
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { cp, readFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { DEPENDENCY_FILES, detectSetup } from '../core/project.ts';
 import type { Setback } from '../core/run.ts';
-import { ask, gitIn } from '../git/git.ts';
+import { oneLine } from '../core/text.ts';
+import { gitIn } from '../git/git.ts';
 import type { Repository } from '../git/repository.ts';
 import { Worktree } from '../git/worktree.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf, worktreePath } from '../jobs/workspace.ts';
 import { sha256 } from '../system/digest.ts';
-import { isInside } from '../system/files.ts';
-import { describeCommand, failureLine, runCommand } from './commands.ts';
+import { isInside, writeWhole } from '../system/files.ts';
+import { type Command, runCommand, setbackOf } from './commands.ts';
 
 export function repositoryOf(job: Job): Repository {
   const { repo, gitDir } = workspaceOf(job);
@@ -27,16 +28,27 @@ export const localStep = (owner: string, step = ''): string => `local/${owner}/$
 const setupMark = (name: string): string => `setup/${name}`;
 
 async function copyLocalData(job: Job, worktree: Worktree): Promise<void> {
-  const { root, git } = worktree.repository;
-  for (const path of workspaceOf(job).localDataPaths) {
-    const [source, target] = [join(root, path), join(worktree.path, path)];
-    // A file that git does not ignore would become part of the change, and be published.
-    if (!existsSync(source) || (await ask(git, ['check-ignore', '--quiet', '--', path])) === undefined) continue;
+  const { localDataPaths, hooksDir } = workspaceOf(job);
+  // Hooks that a tool such as husky generates are in the user's checkout only.
+  const paths = [...localDataPaths, ...(isAbsolute(hooksDir) ? [] : [hooksDir])];
+  for (const path of paths) {
+    const [source, target] = [join(worktree.repository.root, path), join(worktree.path, path)];
     let parent = dirname(target);
     while (!existsSync(parent)) parent = dirname(parent);
-    if (isInside(worktree.path, realpathSync(parent)))
-      await cp(realpathSync(source), target, { recursive: true, verbatimSymlinks: true });
+    if (!existsSync(source) || !isInside(worktree.path, realpathSync(parent))) continue;
+    const isNew = !existsSync(target);
+    if (isNew) worktree.furnish([path]);
+    // Into a folder that is partly committed, this adds the rest, which `settle` then marks.
+    if (isNew || path !== hooksDir)
+      await cp(realpathSync(source), target, { recursive: true, force: false, verbatimSymlinks: true });
   }
+}
+
+/** Install scripts often run `git config`, to set up hooks. The real file is read-only, so they get a copy. */
+function throwawayConfig(worktree: Worktree): Pick<Command, 'env' | 'writable'> {
+  const folder = `${worktree.path}.setup`;
+  writeWhole(join(folder, 'config'), readFileSync(join(worktree.repository.gitDir, 'config'), 'utf8'));
+  return { env: { GIT_CONFIG: join(folder, 'config') }, writable: [folder] };
 }
 
 /** Makes the named worktree hold exactly `commit`, or `tree` as uncommitted changes to it. It is created if need be. */
@@ -55,19 +67,18 @@ export async function setUp(job: Job, name: string, step: string, signal: AbortS
   const inputs = sha256(
     [command, ...(await Promise.all(DEPENDENCY_FILES.filter((file) => names.includes(file)).map(read)))].join('\0'),
   );
-  const last = job.find<string>(setupMark(name));
-  if (last === inputs) return null;
+  if (job.find<string>(setupMark(name)) === inputs) return null;
 
-  if (last === undefined) await copyLocalData(job, worktree);
+  await copyLocalData(job, worktree);
   if (command.trim()) {
-    const result = await runCommand(job, { step: `${step}-setup`, worktree: name, command }, signal);
-    if (result.exit_status !== 0) {
-      return {
-        reason: failureLine(`the setup command "${command}"`, result),
-        detail: job.write(`reports/${step}-setup.md`, describeCommand(result)),
-      };
-    }
+    const result = await runCommand(
+      job,
+      { step: `${step}-setup`, worktree: name, command, ...throwawayConfig(worktree) },
+      signal,
+    );
+    if (result.exit_status !== 0) return setbackOf(job, step, `the setup command "${oneLine(command, 120)}"`, result);
   }
+  if (command.trim() || workspaceOf(job).localDataPaths.length > 0) await worktree.settle();
   job.writeJson(setupMark(name), inputs);
   return null;
 }
@@ -100,15 +111,17 @@ export function leaseWorktree(job: Job, attempt: string): Lease {
   return lease;
 }
 
-/** Readies coders' worktrees while the models are still planning. A failure is left for the first task to meet and report. */
-export async function warmWorktrees(job: Job, count: number, signal: AbortSignal): Promise<void> {
-  for (let number = 1; number <= count; number++) {
-    const owner = `warm-${number}`;
-    await job.once(localStep(owner, 'done'), async () => {
+/** Readies coders' worktrees while the models are still planning, so that a broken setup is found before much is spent. */
+export async function warmWorktrees(job: Job, count: number, signal: AbortSignal): Promise<{ setback?: Setback }> {
+  const owners = Array.from({ length: count }, (_, index) => `warm-${index + 1}`);
+  let setback: Setback | null = null;
+  for (const owner of owners) {
+    setback ??= await job.once(localStep(owner, 'done'), async () => {
       const { worktree } = leaseWorktree(job, owner);
       await job.once(localStep(owner, 'checkout'), () => checkOut(job, worktree, workspaceOf(job).baseSha));
-      await setUp(job, worktree, localStep(owner, 'setup'), signal);
+      return setUp(job, worktree, localStep(owner, 'setup'), signal);
     });
   }
-  for (let number = 1; number <= count; number++) setLease(job, `warm-${number}`, undefined);
+  for (const owner of owners) setLease(job, owner, undefined);
+  return { setback: setback ?? undefined };
 }

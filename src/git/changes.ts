@@ -1,5 +1,6 @@
 import type { FileChange } from '../core/guards.ts';
 import type { Git } from './git.ts';
+import type { Repository } from './repository.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
 const SUBMODULE_MODE = '160000';
@@ -14,9 +15,16 @@ async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> 
 }
 
 /** Every path that differs between two commits or trees. Renames are not followed, so both names are judged. */
-export async function changesBetween(git: Git, from: string, to: string): Promise<FileChange[]> {
+export async function changesBetween({ git, gitDir }: Repository, from: string, to: string): Promise<FileChange[]> {
+  // Away from any `.gitattributes`, whose `-diff` would pass source code off as binary.
+  const env = { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir, GIT_INDEX_FILE: `${gitDir}/no-index` };
   // First a pair of fields for each path (its modes and ids, then its name), then one field of line counts for each.
-  const fields = (await git([...PLAIN_DIFF, '-z', '--no-renames', '--raw', '--numstat', from, to]))
+  const fields = (
+    await git(
+      ['-c', 'core.attributesFile=/dev/null', ...PLAIN_DIFF, '-z', '--no-renames', '--raw', '--numstat', from, to],
+      { env, cwd: gitDir },
+    )
+  )
     .split('\0')
     .slice(0, -1);
   const total = fields.length / 3;
@@ -48,6 +56,25 @@ export async function changesBetween(git: Git, from: string, to: string): Promis
   });
 }
 
-export function patchBetween(git: Git, from: string, to: string): Promise<string> {
-  return git([...PLAIN_DIFF, '--patch', '--find-renames', '--no-color', from, to]);
+/** The whole difference, with every file treated as text. */
+export function rawPatch(git: Git, from: string, to: string): Promise<string> {
+  return git([...PLAIN_DIFF, '--patch', '--text', '--find-renames', '--no-color', from, to]);
+}
+
+const SAMPLE_CHARS = 20_000;
+
+/** Git calls a file binary for a single NUL, which would let a coder hide source code from its reviewers. */
+function isBinary(hunks: string): boolean {
+  const sample = hunks.slice(0, SAMPLE_CHARS);
+  return hunks.includes('\0') && sample.replace(/[^\0\ufffd]/g, '').length > sample.length / 10;
+}
+
+/** The difference as reviewers see it: whole, but for the content of files that really are binary. */
+export async function patchBetween(git: Git, from: string, to: string): Promise<string> {
+  const files = (await rawPatch(git, from, to)).split(/(?<=\n)(?=diff --git )/);
+  const readable = files.map((file) => {
+    const start = file.indexOf('\n@@ ') + 1;
+    return start > 0 && isBinary(file.slice(start)) ? `${file.slice(0, start)}Binary content is not shown.\n` : file;
+  });
+  return readable.join('').replaceAll('\0', '␀');
 }

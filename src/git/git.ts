@@ -5,6 +5,7 @@ import { oneLine, tail } from '../core/text.ts';
 import { errorCode } from '../system/files.ts';
 
 export interface GitOptions {
+  cwd?: string;
   env?: Env;
   input?: string;
   /** How long git may be silent. */
@@ -33,8 +34,8 @@ const CONFIG = [
 ];
 const TRACE_LINE = /^\d\d:\d\d:\d\d\.\d+ .*\n?/gm;
 
-export function gitIn(cwd: string, baseEnv: Env): Git {
-  return async (args, { env: extra, input, timeoutMs = 300_000 } = {}) => {
+export function gitIn(folder: string, baseEnv: Env): Git {
+  return async (args, { cwd = folder, env: extra, input, timeoutMs = 300_000 } = {}) => {
     // simple-git waits 50 ms after any command that printed nothing. With a trace on standard error, none is silent.
     const env = { ...baseEnv, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', GIT_TRACE: '2', ...extra };
     let failure: GitError | undefined;
@@ -42,7 +43,9 @@ export function gitIn(cwd: string, baseEnv: Env): Git {
       baseDir: cwd,
       config: CONFIG,
       allowConfig: ['*'],
+      // It is the user's own environment, which their own git gets too.
       allowEnvironment: Object.keys(env),
+      unsafe: { allowUnsafeConfigEnvCount: true },
       completion: { onExit: 5000 },
       timeout: { block: timeoutMs },
       input: () => input,

@@ -1,16 +1,10 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
-import { readIfPresent, writeWhole } from '../system/files.ts';
+import { readIfPresent, readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { inTurn } from '../system/in-turn.ts';
-import { type Git, gitIn, nulSeparated } from './git.ts';
+import { Checkout } from './checkout.ts';
 import type { Repository } from './repository.ts';
-
-/** Installed and generated files that are never part of a change, even where a repository forgets to ignore them. */
-const BYPRODUCTS = ['node_modules', '__pycache__', '.pytest_cache', '.venv'];
-
-/** Whatever the user's own checkout does, ours have every file and an index that can be copied. */
-const WHOLE_INDEX = ['-c', 'core.sparseCheckout=false', '-c', 'core.splitIndex=false', '-c', 'core.ignoreStat=false'];
 
 /**
  * A detached worktree that an agent works in. Our own git commands on it use the repository's git folder and an index
@@ -18,6 +12,7 @@ const WHOLE_INDEX = ['-c', 'core.sparseCheckout=false', '-c', 'core.splitIndex=f
  */
 export class Worktree {
   readonly #index: string;
+  readonly #furnishings: string;
 
   constructor(
     readonly repository: Repository,
@@ -25,15 +20,15 @@ export class Worktree {
     readonly env: Env,
   ) {
     this.#index = `${path}.index`;
+    this.#furnishings = `${path}.furnishings`;
   }
 
   get exists(): boolean {
     return existsSync(this.path);
   }
 
-  #git(): Git {
-    const { gitDir } = this.repository;
-    return gitIn(this.path, { ...this.env, GIT_DIR: gitDir, GIT_WORK_TREE: this.path, GIT_INDEX_FILE: this.#index });
+  get #files(): Checkout {
+    return new Checkout(this.repository.gitDir, this.path, this.#index, this.env, readJsonIfPresent(this.#furnishings));
   }
 
   /** Git's own folder for this worktree, found from the repository's side. */
@@ -47,7 +42,8 @@ export class Worktree {
 
   async #register(commit: string): Promise<string> {
     this.unregister();
-    for (const path of [this.path, this.#index]) rmSync(path, { recursive: true, force: true });
+    for (const path of [this.path, this.#index, this.#furnishings, `${this.path}.modules`])
+      rmSync(path, { recursive: true, force: true });
     mkdirSync(dirname(this.path), { recursive: true });
     const { gitDir, git } = this.repository;
     const add = ['worktree', 'add', '--quiet', '--detach', '--no-checkout', this.path, commit];
@@ -56,28 +52,27 @@ export class Worktree {
     return this.#registration() as string;
   }
 
+  /** Each submodule, with the git folder that the user's checkout has for it, if it has one. */
+  async #submodules(): Promise<{ path: string; commit: string; files?: Checkout }[]> {
+    const links = existsSync(join(this.path, '.gitmodules')) ? await this.#files.submodules() : [];
+    return links.map(({ path, commit }) => {
+      const source = join(this.repository.root, path, '.git');
+      const index = join(`${this.path}.modules`, encodeURIComponent(path));
+      return {
+        path,
+        commit,
+        files: existsSync(source) ? new Checkout(source, join(this.path, path), index, this.env) : undefined,
+      };
+    });
+  }
+
   /** Makes the files exactly those of `tree`, with HEAD at `commit`. Ignored files stay, so installed dependencies are reused. */
   async reset(commit: string, tree = commit): Promise<void> {
     const known = existsSync(join(this.path, '.git')) ? this.#registration() : undefined;
     const registration = known ?? (await this.#register(commit));
-    rmSync(`${this.#index}.lock`, { force: true });
-    const git = this.#git();
-    await git([
-      ...WHOLE_INDEX,
-      '-c',
-      'checkout.workers=0',
-      'read-tree',
-      '--reset',
-      '-u',
-      '--no-recurse-submodules',
-      tree,
-    ]);
-    if (known) await git(['clean', '-ffdq', ...BYPRODUCTS.map((name) => `--exclude=${name}`)]);
-    this.#showAgent(registration, commit);
-  }
-
-  /** Points the worktree's own HEAD and index at `commit`, so that `git status` and `git diff` there tell the truth. */
-  #showAgent(registration: string, commit: string): void {
+    await this.#files.reset(tree, { clean: known !== undefined });
+    for (const { commit, files } of await this.#submodules()) await files?.reset(commit, { clean: true });
+    // The worktree's own HEAD and index follow, so that `git status` and `git diff` there tell the agent the truth.
     writeWhole(join(registration, 'HEAD'), `${commit}\n`);
     this.copyIndex(join(registration, 'index'));
   }
@@ -89,28 +84,41 @@ export class Worktree {
     utimesSync(target, atime, mtime);
   }
 
-  /** The tree of the files as they are now. */
-  async snapshot(): Promise<string> {
-    const git = this.#git();
-    rmSync(`${this.#index}.lock`, { force: true });
-    await git([...WHOLE_INDEX, '-c', 'core.safecrlf=false', 'add', '--update']);
-    const fresh = await git([
-      'ls-files',
-      '-z',
-      '--others',
-      '--exclude-standard',
-      ...BYPRODUCTS.map((name) => `--exclude=${name}`),
-    ]);
-    if (fresh)
-      await git(['-c', 'core.safecrlf=false', 'update-index', '--add', '--replace', '-z', '--stdin'], {
-        input: fresh.replaceAll('/\0', '\0'),
-      });
-    return git(['write-tree']);
+  /** Marks paths as the worktree's own, such as local data. They survive resets and are never part of a change. */
+  furnish(paths: string[]): void {
+    writeWhole(
+      this.#furnishings,
+      JSON.stringify([...new Set([...(readJsonIfPresent<string[]>(this.#furnishings) ?? []), ...paths])]),
+    );
   }
 
-  /** The tracked files that have changed since the last reset. */
-  async modifiedFiles(): Promise<string[]> {
-    return nulSeparated(await this.#git()(['ls-files', '-z', '--modified']));
+  /** After setup: what it added is furnishing, and what it rewrote is put back. Neither is a coder's work. */
+  async settle(): Promise<void> {
+    this.furnish(await this.#files.untracked({ folders: true }));
+    await this.restore();
+  }
+
+  /** Puts back the tracked files that have changed since the last reset, and returns their names. */
+  restore(): Promise<string[]> {
+    return this.#files.restore();
+  }
+
+  /** The tree of the files as they are now. */
+  snapshot(): Promise<string> {
+    return this.#files.snapshot();
+  }
+
+  /** After a snapshot: those of `files` that exist and are not in it, and the submodules that were edited. */
+  async leftOut(files: string[]): Promise<string[]> {
+    const present = files.filter((file) => statSync(join(this.path, file), { throwIfNoEntry: false })?.isFile());
+    const lost = await this.#files.unrecorded(present);
+    for (const { path, files } of await this.#submodules()) {
+      const edits = files
+        ? [...(await files.modified()), ...(await files.untracked())]
+        : readdirSync(join(this.path, path));
+      if (edits.length > 0) lost.push(path);
+    }
+    return lost;
   }
 
   /** Deletes git's record of this worktree. `git worktree prune` would also delete those of the user's that are on an unplugged disk. */

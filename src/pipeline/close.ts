@@ -6,7 +6,9 @@ import type { ImplementationTarget } from '../core/ideas/types.ts';
 import type { Ending } from '../core/job.ts';
 import type { RunRecord } from '../core/run.ts';
 import { count, oneLine, paragraphs, tail } from '../core/text.ts';
+import { detailOf } from '../executor/commands.ts';
 import { headOf, landingsOf } from '../executor/landed.ts';
+import { stateOf, tasksOf } from '../executor/state.ts';
 import { pruneSavedRefs, tearDown } from '../executor/teardown.ts';
 import { repositoryOf } from '../executor/worktrees.ts';
 import { changesBetween } from '../git/changes.ts';
@@ -14,18 +16,18 @@ import { commitOf } from '../git/repository.ts';
 import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
-import { newEvent } from '../ledger/identity.ts';
 import { runFolder } from '../ledger/layout.ts';
-import { Ledger } from '../ledger/ledger.ts';
 import { jobTally } from '../spend/governor.ts';
 import { type Totals, totalsOf } from '../spend/report.ts';
-import { currentRun } from './gate.ts';
+import { recordOutcome } from './outcome.ts';
 import { RUN_RECORD, writeRunFiles } from './run-files.ts';
 import { requestOf, requireApproval } from './stages.ts';
 
 export interface ImplementResult extends ImplementationTarget {
   idea_id: string;
   run_dir: string;
+  /** The end of what the failing command printed. It is kept out of the ledger, which is committed. */
+  failure_output?: string;
   usage: Totals;
 }
 
@@ -36,7 +38,7 @@ async function publish(job: Job, head: string): Promise<void> {
   const { git } = repositoryOf(job);
   const ref = `refs/heads/${branchOf(job)}`;
   if ((await commitOf(git, ref)) === head) return;
-  await requireApproval(job);
+  await requireApproval(job, { mayBeAway: true });
   await git(['update-ref', '-m', 'e3d-pilot: publish', ref, head, '']);
 }
 
@@ -57,7 +59,7 @@ async function describeRun(
 ): Promise<ImplementationTarget> {
   const { repo, baseSha } = workspaceOf(job);
   const head = headOf(job);
-  const changes = await changesBetween(repositoryOf(job).git, baseSha, head);
+  const changes = await changesBetween(repositoryOf(job), baseSha, head);
   const { verification } = record;
   return {
     repo,
@@ -75,6 +77,7 @@ async function describeRun(
     changed_lines: changedLines(changes),
     verification: verification ? JSON.parse(job.redact(job.read(verification.results))) : [],
     review_outcome: verification ? (failure ? 'failed' : 'passed') : null,
+    skipped_reviewers: requestOf(job).skippedReviewers,
     publish_backend: failure ? null : 'local',
     pr_url: null,
     pr_number: null,
@@ -96,22 +99,11 @@ function summaryOf(job: Job, target: ImplementationTarget, { negotiation, review
   return paragraphs(`# ${title}`, summary, facts.join('\n'));
 }
 
-async function recordOutcome(job: Job, target: ImplementationTarget): Promise<void> {
-  const { ideaId, actor } = requestOf(job);
-  const { status, failure, repo } = target;
-  const outcome = {
-    type: 'implementation',
-    idea_id: ideaId,
-    status,
-    failure_reason: failure && oneLine(failure.reason),
-    targets: [target],
-  };
-  const event = failure ? 'implementation_failed' : 'implementation_completed';
-  await new Ledger(repo).append(ideaId, (history) =>
-    history && currentRun(history) === job.id
-      ? [newEvent({ idea_id: ideaId, event, actor, note: event.replace('_', ' '), outcome }, job.id)]
-      : [],
-  );
+function failureOutput(job: Job, { setback, verification }: RunRecord): string | undefined {
+  const stuck = tasksOf(job)
+    .map(({ id }) => stateOf(job, id))
+    .find(({ status, halted }) => status === 'failed' || halted);
+  return detailOf(job, setback ?? verification?.setback ?? stuck?.halted ?? stuck?.setback);
 }
 
 /** Publishes a run that passed, removes its worktrees, and writes its outcome to the ledger. */
@@ -142,6 +134,7 @@ export function closeImplementation(job: Job, ending: Ending, reached?: RunRecor
       idea_id: requestOf(job).ideaId,
       ...target,
       run_dir: runFolder(target.repo, job.id),
+      failure_output: failureOutput(job, record),
       usage,
     };
     return { state, reason: failure && `${record.stage}: ${failure}`, result };

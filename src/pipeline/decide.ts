@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { UserError } from '../core/errors.ts';
 import { DECISIONS, type Decision, type DecisionAnswer, type IdeaAddress } from '../core/ideas/decision.ts';
+import { isSettled } from '../core/ideas/lifecycle.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
 import { PIPELINE_REQUEST, type PipelineRequest } from '../core/run.ts';
 import { validate } from '../core/validate.ts';
 import { Job } from '../jobs/job.ts';
-import { acceptJob, discardJob, isAccepted } from '../jobs/registry.ts';
+import { acceptJob, discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import type { Signer } from '../system/signer.ts';
@@ -42,6 +43,10 @@ async function carryOut(
       return events;
     });
     if (job) acceptJob(job);
+    // Jobs that wait for a printed signal hold the keys of the shell that printed it.
+    if (isSettled(idea.status))
+      for (const unsent of liveJobs(home))
+        if (!isAccepted(unsent) && unsent.record.idea_id === ideaId) discardJob(unsent);
     return { accepted: true, status: idea.status, changed, start: job?.readJson(JOB_INPUT) };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

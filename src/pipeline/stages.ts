@@ -1,4 +1,5 @@
 import { UserError } from '../core/errors.ts';
+import { isSettled } from '../core/ideas/lifecycle.ts';
 import type { Ref } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
 
@@ -18,19 +19,27 @@ import { currentRun } from './gate.ts';
 
 export const requestOf = (job: Job): PipelineRequest => job.readJson(PIPELINE_REQUEST);
 
-/** Throws unless the ledger still says that this very content was approved, and that this job is its run. */
-export async function requireApproval(job: Job): Promise<void> {
+/**
+ * Throws unless the ledger says that this very content was approved, and that this job is its run. The ledger is a
+ * tracked file, so a stash or another branch can take those lines away for a while: with `mayBeAway`, only a ledger that
+ * says otherwise is refused.
+ */
+export async function requireApproval(job: Job, { mayBeAway = false } = {}): Promise<void> {
   const { ideaId, digest } = requestOf(job);
   const history = (await new Ledger(workspaceOf(job).repo).read()).history(ideaId);
-  const approved = history?.idea.implementation_approval?.digest === digest && approvalDigest(history.idea) === digest;
-  if (!history || !approved || history.conflicts.length > 0 || currentRun(history) !== job.id) {
+  const contradicted =
+    history &&
+    (history.conflicts.length > 0 || approvalDigest(history.idea) !== digest || isSettled(history.idea.status));
+  if (contradicted || !(mayBeAway || (history && currentRun(history) === job.id))) {
     throw new UserError(`the ledger no longer holds the approval of ${ideaId} that this run was started with`);
   }
 }
 
 export async function beginRun(job: Job): Promise<void> {
-  await requireApproval(job);
-  await job.once('begin', () => checkOut(job, MAIN_WORKTREE, workspaceOf(job).baseSha));
+  await job.once('begin', async () => {
+    await requireApproval(job);
+    await checkOut(job, MAIN_WORKTREE, workspaceOf(job).baseSha);
+  });
 }
 
 /** Turns the agreed spec's phases into the task graph. */

@@ -73,6 +73,8 @@ export interface Provider {
   volunteers(env: Env): boolean;
   /** The models that it can use with this user's logins and keys, as `name:model` takes them. No model is called. */
   listModels?(env: Env): Promise<string[]>;
+  /** Names of its other models that stay valid from release to release. */
+  aliases?(env: Env): string[];
   /** Throws `CallError`. */
   call(call: ProviderCall): Promise<Answer>;
 }

@@ -30,7 +30,9 @@ export interface Amounts {
   usd: number;
 }
 
-export const amountsOf = (row: UsageRow): Amounts => ({
+export const amountsOf = (
+  row: Pick<UsageRow, 'calls' | 'input_tokens' | 'output_tokens' | 'counted_usd'>,
+): Amounts => ({
   calls: row.calls,
   tokens: row.input_tokens + row.output_tokens,
   usd: row.counted_usd,

@@ -12,13 +12,16 @@ export const debate: Handler<Options> = async (
   [question],
 ) => {
   const questionIsPiped = questionFile === '-';
+  const piped = await readPiped(questionIsPiped || file.includes('-'));
   const id = await startDebate(context, {
     ...options,
     question: questionIsPiped ? undefined : question,
     questionFile: questionIsPiped ? undefined : questionFile,
     files: file.filter((path) => path !== '-'),
-    piped: await readPiped(questionIsPiped || file.includes('-')),
+    piped: piped === 'silent' ? undefined : piped,
     providers: providers === undefined ? undefined : providerList(providers),
   });
+  if (piped === 'silent')
+    context.say('Nothing came on standard input, so nothing from it is attached. To wait for it, pass --file -.');
   await follow(context, id, options, { cancelOnInterrupt: true });
 };

@@ -39,6 +39,7 @@ function renderDebate({ summary, turns }: DebateOutcome): string {
 
 function renderImplementation(result: ImplementResult): string {
   const { idea_id, branch, actual_start_sha, usage } = result;
+  if (result.failure_output) say(result.failure_output);
   return fields({
     Idea: `${idea_id} ${branch ? 'is implemented' : 'was not implemented'}`,
     Branch: branch,

@@ -65,9 +65,9 @@ export const code: Ask<TaskInput, null> = {
       `These files are yours to change: ${task.files.join(', ')}. Others may be in use by other coders, so touch one only if the task cannot be done without it.`,
       task.verify.length > 0 && `These commands will check your work:\n\n${fenced(task.verify.join('\n'), 'sh')}`,
       setback && `# Why the last attempt failed\n\nIts changes are gone, and you start clean. ${setback.reason}`,
-      setback?.detail && tail(artifacts.read(setback.detail).trim(), 20_000),
-      'Implement this task and no other; the tasks it depends on are already in. Leave your changes in the files and do \
-not commit. Finish with a few lines on what you changed.',
+      setback?.detail && fenced(tail(artifacts.read(setback.detail), 20_000)),
+      'Implement this task and no other; the tasks it depends on are already in. Any uncommitted changes that you find are \
+your own, from a try that was interrupted. Leave your changes in the files and do not commit. Finish with a few lines on what you changed.',
     );
   },
   parse: () => ({ brief: null }),

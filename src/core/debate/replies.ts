@@ -19,7 +19,11 @@ export function parseSeatReply(reply: string): SeatReply {
   const position = start < 0 ? '' : fieldOf(lines[start] ?? '', 'POSITION') || below?.trim();
   if (!position) throw new Unreadable('it does not end with a "POSITION:" line');
   const changed = fieldOf(lines[lastField(lines, 'CHANGED')] ?? '', 'CHANGED');
-  return { position, agrees: wordOf(fieldOf(rest[statusAt] ?? '', 'status')) === 'approved', changed };
+  return {
+    position,
+    agrees: /^approved\b(?!\s*(?:[|/]|or\b))/.test(wordOf(fieldOf(rest[statusAt] ?? '', 'status'))),
+    changed,
+  };
 }
 
 export interface Synthesis {
@@ -28,6 +32,8 @@ export interface Synthesis {
   /** Empty when the synthesizer reports none. */
   dissent: string;
 }
+
+const SAYS_NONE = /^[*_`\s]*(?:none|n\/a|no dissent|-)?[*_`]*\s*(?:$|[.;,:(–—]|- )/i;
 
 export function parseSynthesis(reply: string): Synthesis {
   const lines = linesOf(reply);
@@ -42,6 +48,7 @@ export function parseSynthesis(reply: string): Synthesis {
   return {
     finalAnswer,
     consensus: (/^(full|majority|split)\b(?!\s*[|/])/.exec(level)?.[1] as Consensus | undefined) ?? 'unknown',
-    dissent: /^(none|n\/a|no dissent|-)?$/.test(wordOf(dissent)) ? '' : dissent,
+    dissent:
+      SAYS_NONE.test(dissent) && !/\b(?:but|except|(?:al)?though|however|apart|only)\b/i.test(dissent) ? '' : dissent,
   };
 }

@@ -73,8 +73,13 @@ function positionsOf(request: DebateRequest, record: DebateRecord, read: (ref: s
   });
 }
 
-function names(text: string, provider: string): boolean {
-  return text.split(/[^\w.:/@+-]+/).some((word) => word.replace(/[.:]+$/, '').toLowerCase() === provider.toLowerCase());
+/** A seat says only that it is not at one with all the others, which is true of the majority too. So each camp is listed. */
+function camps(holdouts: SeatPosition[]): string {
+  const seatsAt = (position: string): string[] =>
+    holdouts.filter(({ text }) => text === position).map(({ provider }) => provider);
+  return [...new Set(holdouts.map(({ text }) => text))]
+    .map((text) => `${seatsAt(text).join(', ')} ("${text}")`)
+    .join('; ');
 }
 
 /** Code has the last word: whatever the synthesizer wrote, a seat that still disagrees is named. */
@@ -84,8 +89,7 @@ function reconcile(
   remaining: number,
 ): Omit<Verdict, 'positions' | 'seats_unavailable'> {
   const holdouts = positions.filter(({ disagrees }) => disagrees);
-  const omitted = holdouts.filter(({ provider }) => !names(synthesis?.dissent ?? '', provider));
-  const summary = [synthesis?.dissent, ...omitted.map(({ provider, text }) => `${provider} did not agree: ${text}`)]
+  const summary = [synthesis?.dissent, holdouts.length > 0 && `Still not in full agreement: ${camps(holdouts)}`]
     .filter(Boolean)
     .join('\n');
   let consensus = synthesis && remaining >= 2 ? synthesis.consensus : 'unknown';

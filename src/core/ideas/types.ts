@@ -24,6 +24,7 @@ export interface ImplementationTarget {
   pr_number: number | null;
   final_pr_head_sha: string | null;
   failure?: { stage: string; reason: string };
+  skipped_reviewers?: string[];
   /** Refs that hold work which did not reach a branch. */
   saved_refs?: string[];
 }

@@ -41,6 +41,7 @@ export const claude = cliProvider({
   name: 'claude',
   program: 'claude',
   model: 'sonnet',
+  aliases: ['haiku', 'opus'],
   family: 'anthropic',
   priceVendor: 'anthropic',
   access: ['text', 'read', 'edit'],

@@ -42,6 +42,8 @@ export interface CliDescription<Event>
   extends Pick<Provider, 'name' | 'family' | 'access' | 'keys' | 'thinks' | 'priceVendor'> {
   program: string;
   model?: string;
+  /** Its other models' lasting names. */
+  aliases?: string[];
   /** Default seconds for a text-only call, when the general limit is too long. */
   textTimeout?: number;
   settings?: Setting[];

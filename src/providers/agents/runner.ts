@@ -103,6 +103,8 @@ export function cliProvider<Event>(cli: CliDescription<Event>): Provider {
     locate(env) ? cli.refusal?.(env) : `"${bin.read(env)}" is not on PATH. Install it, or set ${bin.name} to its path`;
   return {
     ...{ name, family, access, keys, thinks, priceVendor, missing },
+    // A user who has set the model wants that one.
+    aliases: (env) => (env[model.name] ? [] : (cli.aliases ?? [])),
     kind: 'cli',
     settings: [bin, model, timeout, ...(cli.settings ?? []), ...keys.flatMap((key) => keySettings(key))],
     defaultModel: model.read,
