@@ -40,7 +40,7 @@ export async function autopilot({ job, parallel, planOnly, control: asked }: Aut
 
   /** Passes each wish on to the executor, and then records it, which is what the sender waits for. */
   async function relay(): Promise<void> {
-    for (let relayed = control; ; ) {
+    for (let relayed = asked; ; ) {
       await condition(() => control !== relayed);
       relayed = control;
       // The executor may have just ended, and then the next one is started with the wish.

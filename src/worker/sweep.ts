@@ -23,6 +23,8 @@ const ageOf = (path: string): number => Date.now() - (statSync(path, { throwIfNo
 async function tend(job: Job, session: Session): Promise<void> {
   if (ageOf(job.path('accepted')) < STARTING_MS) return;
   const state = job.outcome() ? 'closed' : await session.workflowState(job.id);
+  // It may have been resumed while the server was being asked.
+  if (ageOf(job.path('accepted')) < STARTING_MS) return;
   if (state === 'closed') {
     await CLOSERS[job.record.kind](job, { state: 'failed', reason: 'its workflow was terminated' });
   } else if (state !== 'running' && existsSync(job.accessFile)) {

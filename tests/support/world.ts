@@ -127,7 +127,8 @@ export function useWorld(settings = {}) {
     },
   };
 
-  beforeEach(() => {
+  beforeEach(({ onTestFailed }) => {
+    onTestFailed(async () => console.error((await world.pilot(['engine', 'logs', '-n', '20'])).stdout));
     world.env.SHARED = fresh('shared');
     mkdirSync(world.env.SHARED);
     for (const name of readdirSync(scratch.bin).filter((name) => name.startsWith('e3d-provider-')))
