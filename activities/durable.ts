@@ -10,7 +10,7 @@ import { joinFlight } from '../src/jobs/flights.ts';
 import { Job } from '../src/jobs/job.ts';
 import { canonical } from '../src/system/digest.ts';
 
-const HEARTBEAT_MS = 1000;
+const HEARTBEAT_MS = 2000;
 /** An error that we did not foresee may be a passing one, but each retry could repeat paid work. */
 const UNFORESEEN_ATTEMPTS = 3;
 

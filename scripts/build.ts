@@ -42,7 +42,11 @@ const [workflows] = await Promise.all([
   }),
   build({
     ...common,
-    entryPoints: { worker: 'src/worker/main.ts', 'pi-extension': 'src/pi/extension.ts' },
+    entryPoints: {
+      worker: 'src/worker/main.ts',
+      launcher: 'src/system/launcher-main.ts',
+      'pi-extension': 'src/pi/extension.ts',
+    },
     format: 'esm',
     packages: 'external',
     splitting: true,

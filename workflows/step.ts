@@ -7,9 +7,10 @@ export function step(summary: string): Activities {
     summary,
     // Each step keeps its own deadline. Here only a dead worker has to be noticed, and heartbeats do that.
     startToCloseTimeout: '8 days',
-    heartbeatTimeout: '5s',
+    heartbeatTimeout: '6s',
     // These attempts are for crashes. Failed model calls have a smaller limit, which the activity counts itself.
     retry: { initialInterval: '100ms', maximumInterval: '2s', maximumAttempts: 50 },
-    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+    // No need to wait for a heartbeat to carry a cancellation: closing a job stops its steps, and waits for them.
+    cancellationType: 'TRY_CANCEL',
   });
 }

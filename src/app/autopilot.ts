@@ -12,14 +12,13 @@ import { WORKSPACE } from '../core/run.ts';
 import { AUTOPILOT_BREAKERS, autopilotSettings } from '../core/settings.ts';
 import { type Control, POLICY, type Policy, TASKS } from '../core/task-graph.ts';
 import { oneLine, timestamp, unixLines } from '../core/text.ts';
-import { Engine } from '../engine/engine.ts';
-import { ensureEngine } from '../engine/lifecycle.ts';
 import { ask } from '../git/git.ts';
 import { commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
 import { readUserJson } from '../system/files.ts';
+import { homePath } from '../system/home.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
@@ -159,8 +158,7 @@ export function requireRun(repository: Repository): Job {
 /** The repository's latest run. If it is unfinished, the engine is started so that it goes on. */
 export async function autopilotStatus(context: Context, options: RepoOption): Promise<RunView> {
   const job = requireRun(await repositoryFor(context, options));
-  const engine = new Engine(context.env);
-  if (!job.outcome() && job.home === engine.home) await ensureEngine(engine, context.say);
+  if (!job.outcome() && job.home === homePath(context.env)) await context.keepEngineUp();
   return runStatus(job);
 }
 

@@ -1,6 +1,7 @@
 import type { Profile } from '../core/profile.ts';
 import type { Env } from '../core/setting.ts';
 import { Engine } from '../engine/engine.ts';
+import { ensureEngine } from '../engine/lifecycle.ts';
 import type { Session } from '../engine/session.ts';
 import { openHome } from '../system/home.ts';
 import { loadProfile } from '../system/profile.ts';
@@ -14,6 +15,8 @@ export interface Context {
   say(message: string): void;
   /** The connection to the engine, which is started if need be. */
   session(): Promise<Session>;
+  /** Starts or repairs the engine. Many callers at once share one check. */
+  keepEngineUp(): Promise<unknown>;
 }
 
 export function createContext(shell: Env, cwd: string, say: Context['say']): Context {
@@ -25,5 +28,10 @@ export function createContext(shell: Env, cwd: string, say: Context['say']): Con
     const { Session } = await import('../engine/session.ts');
     return Session.open(new Engine(env), say);
   };
-  return { cwd, env, profile, say, session: () => (session ??= connect()) };
+  let check = { at: -Infinity, done: Promise.resolve<unknown>(undefined) };
+  const keepEngineUp = (): Promise<unknown> => {
+    if (performance.now() - check.at > 500) check = { at: performance.now(), done: ensureEngine(new Engine(env), say) };
+    return check.done;
+  };
+  return { cwd, env, profile, say, keepEngineUp, session: () => (session ??= connect()) };
 }

@@ -2,7 +2,7 @@ import { UserError } from '../core/errors.ts';
 import { count } from '../core/text.ts';
 import { logFile } from '../engine/daemon.ts';
 import { Engine, type EngineStatus, engineStatus } from '../engine/engine.ts';
-import { ensureEngine, stopEngine } from '../engine/lifecycle.ts';
+import { stopEngine } from '../engine/lifecycle.ts';
 import { isAccepted, liveJobs } from '../jobs/registry.ts';
 import { readIfPresent } from '../system/files.ts';
 import { openHome } from '../system/home.ts';
@@ -14,7 +14,7 @@ export const status = ({ env }: Context): EngineStatus => engineStatus(new Engin
 
 export async function start(context: Context): Promise<EngineStatus> {
   openHome(context.env);
-  await ensureEngine(new Engine(context.env), context.say);
+  await context.keepEngineUp();
   return status(context);
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { UserError } from '../core/errors.ts';
 import type { JobOutcome, JobRecord } from '../core/job.ts';
 import { Engine } from '../engine/engine.ts';
-import { ensureEngine } from '../engine/lifecycle.ts';
+
 import { type Following, followJob } from '../jobs/follow.ts';
 import { Job } from '../jobs/job.ts';
 import { acceptedJobs, isAccepted } from '../jobs/registry.ts';
@@ -49,7 +49,7 @@ export const findJob = (context: Context, id: string): JobSummary => summarise(j
 /** Newest first. If any job is unfinished, the engine is started so that it goes on. */
 export async function listJobs(context: Context): Promise<JobSummary[]> {
   const jobs = acceptedJobs(homePath(context.env)).map(summarise);
-  if (jobs.some(({ state }) => state === 'running')) await ensureEngine(new Engine(context.env), context.say);
+  if (jobs.some(({ state }) => state === 'running')) await context.keepEngineUp();
   return jobs.sort((one, other) => other.created_at.localeCompare(one.created_at));
 }
 
@@ -61,9 +61,8 @@ export async function attachJob<Result>(
 ): Promise<JobOutcome<Result>> {
   const job = jobById(context, id);
   requireOwnEngine(context, job);
-  const keepEngineUp = (): Promise<unknown> => ensureEngine(new Engine(context.env), context.say);
-  if (!job.outcome()) await keepEngineUp();
-  return followJob(job, following, keepEngineUp);
+  if (!job.outcome()) await context.keepEngineUp();
+  return followJob(job, following, context.keepEngineUp);
 }
 
 /** Cancels the job and waits until nothing of it runs any more. */

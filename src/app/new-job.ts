@@ -17,7 +17,7 @@ import type { Context } from './context.ts';
 const FORGE_TOKENS = ['GH_TOKEN', 'GITHUB_TOKEN'];
 const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
 
-export function accessOf({ profile, env }: Context): JobAccess {
+function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [...new Set([...builtInProviders(profile).flatMap((provider) => provider.keys), ...FORGE_TOKENS])];
   const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
   const kept = Object.entries(env).filter(([name]) => !ENGINE_KEYS.some((setting) => setting.name === name));
@@ -29,6 +29,15 @@ export function accessOf({ profile, env }: Context): JobAccess {
     keyFiles: files.flatMap((name) => env[name] || []),
     engine: new Engine(env).name,
   };
+}
+
+const gathered = new WeakMap<Context, JobAccess>();
+
+/** What a job takes over from its caller. Gathered once, since that reads key files. */
+export function accessOf(context: Context): JobAccess {
+  const access = gathered.get(context) ?? gatherAccess(context);
+  gathered.set(context, access);
+  return access;
 }
 
 /** Hides the caller's secrets in text that is about to be stored. */

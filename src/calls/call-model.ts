@@ -1,4 +1,5 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import type { Ask } from '../core/asks/ask.ts';
 import { asks, type CallRequest } from '../core/asks/index.ts';
 import { CallError, type FailureKind, UserError } from '../core/errors.ts';
@@ -82,7 +83,7 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
   const text = unixLines(job.redact(answer.text)).trim();
   // A coder's work is in its files, so its silence is no failure.
   if (!text && ask.access !== 'edit') throw new CallError('bad-reply', 'it gave an empty answer');
-  const reply = job.write(fileOf(request, 'reply.md'), `${text}\n`, true);
+  const reply = await job.keep(fileOf(request, 'reply.md'), `${text}\n`);
   try {
     const { brief, document } = ask.parse(text, input, job);
     return {
@@ -90,7 +91,7 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
       provider,
       brief,
       reply,
-      document: document ? job.write(fileOf(request, 'document.md'), document, true) : reply,
+      document: document ? await job.keep(fileOf(request, 'document.md'), document) : reply,
       model: answer.model ? oneLine(answer.model, 100) : (voice.model ?? null),
       family: familyOf(voice, answer.model),
       search: answer.search && job.write(fileOf(request, 'search.json'), job.redact(JSON.stringify(answer.search))),
@@ -177,11 +178,11 @@ async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Pr
     result = afterFailure(job, request, known, failures);
   }
   if (result.ok || result.kind !== 'quota') {
-    job.writeJson(fileOf(request, 'json'), result, true);
-    rmSync(processDir(job, `${request.id}.all`), { recursive: true, force: true });
+    await job.keep(fileOf(request, 'json'), JSON.stringify(result));
+    await rm(processDir(job, `${request.id}.all`), { recursive: true, force: true });
   }
   // Only now: until the result is stored, the raw output is the one record of a paid call.
-  rmSync(processDir(job, `${request.id}.${failures.length}`), { recursive: true, force: true });
+  await rm(processDir(job, `${request.id}.${failures.length}`), { recursive: true, force: true });
   report(job, request, result);
   return result;
 }

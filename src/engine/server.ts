@@ -36,7 +36,8 @@ function launch(engine: Engine, program: string, port: number, uiPort: number): 
   return spawnDaemon(engine, 'server', [
     ...[program, 'server', 'start-dev', '--disable-config-file', '--db-filename', database],
     ...['--ip', HOST, '--port', String(port), '--ui-port', String(uiPort)],
-    ...['--sqlite-pragma', 'journal_mode=wal', '--sqlite-pragma', 'synchronous=full'],
+    // A power cut may undo its last moments, which the jobs' own files and the ledger make good.
+    ...['--sqlite-pragma', 'journal_mode=wal', '--sqlite-pragma', 'synchronous=normal'],
     ...TUNING.flatMap((value) => ['--dynamic-config-value', value]),
     ...Object.values(SEARCH_ATTRIBUTES).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
   ]);

@@ -11,7 +11,7 @@ import { commandTimeoutMs } from './commands.ts';
 import { guardTree } from './guard.ts';
 import { runCommitHooks } from './hooks.ts';
 import { policyOf, taskOf } from './state.ts';
-import { verifyCommit } from './verify.ts';
+import { checkoutStep, verifyCommit } from './verify.ts';
 import { leasesOf, localStep, repositoryOf, setLease, worktreeOf } from './worktrees.ts';
 
 export interface Sealed {
@@ -21,6 +21,9 @@ export interface Sealed {
 }
 
 type Placed = Attempt & { worktree: string };
+
+const verifyStep = (attempt: Attempt, commit: string): string =>
+  localStep(attemptName(attempt), `verify-${commit.slice(0, 12)}`);
 
 function commitMessage(job: Job, id: string): string {
   const { idea_id } = job.record;
@@ -60,16 +63,16 @@ async function seal(job: Job, attempt: Placed, signal: AbortSignal): Promise<Ste
   }
   if (violation) return { end: { setback: { reason: violation }, final: !perTask } };
   if (!tree) return perTask ? { end: { setback: { reason: 'the agent changed nothing' } } } : { base, commit: base };
-  return {
-    base,
-    commit: await commitTree(repositoryOf(job).git, tree, base, hooks?.message ?? message, commandTimeoutMs(job)),
-  };
+  const commit = await commitTree(repositoryOf(job).git, tree, base, hooks?.message ?? message, commandTimeoutMs(job));
+  // The files are this commit's already, and in a large repository checking that again would be most of a task's overhead.
+  await job.once(checkoutStep(verifyStep(attempt, commit)), async () => worktreeOf(job, worktree).setHead(commit));
+  return { base, commit };
 }
 
 /** Runs the task's own commands on a commit. */
 export function verifyTask(job: Job, attempt: Placed, commit: string, signal: AbortSignal) {
   const { worktree, task } = attempt;
-  const step = localStep(attemptName(attempt), `verify-${commit.slice(0, 12)}`);
+  const step = verifyStep(attempt, commit);
   return verifyCommit(
     job,
     { step, worktree, commit, commands: taskOf(job, task).verify, heading: 'Execute', label: `${task}: checks` },

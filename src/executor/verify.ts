@@ -15,6 +15,8 @@ export interface Check {
   label: string;
 }
 
+export const checkoutStep = (step: string): string => `${step}-checkout`;
+
 /** Runs the commands, in order and until one fails, on exactly the files of `commit`. */
 export function verifyCommit(
   job: Job,
@@ -29,7 +31,7 @@ export function verifyCommit(
     if (commands.length > 0) {
       job.report({ ...progress, type: 'started' });
       // Once only: after a crash, a command that is being adopted must not have its files reset under it.
-      await job.once(`${step}-checkout`, () => checkOut(job, worktree, commit));
+      await job.once(checkoutStep(step), () => checkOut(job, worktree, commit));
       setback = (await setUp(job, worktree, step, signal)) ?? undefined;
       for (const [index, command] of commands.entries()) {
         if (setback) break;

@@ -72,7 +72,11 @@ export class Worktree {
     const registration = known ?? (await this.#register(commit));
     await this.#files.reset(tree, { clean: known !== undefined });
     for (const { commit, files } of await this.#submodules()) await files?.reset(commit, { clean: true });
-    // The worktree's own HEAD and index follow, so that `git status` and `git diff` there tell the agent the truth.
+    this.setHead(commit, registration);
+  }
+
+  /** Moves the worktree's own HEAD and index, so that `git status` and `git diff` there tell the truth. */
+  setHead(commit: string, registration = this.#registration() as string): void {
     writeWhole(join(registration, 'HEAD'), `${commit}\n`);
     this.copyIndex(join(registration, 'index'));
   }

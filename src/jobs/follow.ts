@@ -23,7 +23,10 @@ export async function followJob<Result>(
   let pollMs = CHECK_MS;
   let watcher: ReturnType<typeof watch> | undefined;
   try {
-    watcher = watch(job.path(), nudge);
+    watcher = watch(
+      job.path(),
+      (_, name) => (name === 'outcome.json' || (onProgress && name === 'progress.jsonl')) && nudge(),
+    );
   } catch {
     // The machine is out of file watchers, which many commands at once can cause.
     pollMs = 50;

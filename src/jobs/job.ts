@@ -1,11 +1,12 @@
-import { appendFileSync, existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, existsSync, readFileSync, renameSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { Artifacts } from '../core/asks/ask.ts';
 import { UserError } from '../core/errors.ts';
 import type { JobOutcome, JobRecord, Progress, Ref } from '../core/job.ts';
 import type { Profile } from '../core/profile.ts';
 import { redactor } from '../core/redact.ts';
-import { readJsonIfPresent, writeWhole } from '../system/files.ts';
+import { ensureFolder, readJsonIfPresent, writeWhole } from '../system/files.ts';
 
 /** The private part of a live job, deleted when it ends. */
 export interface JobAccess {
@@ -58,6 +59,14 @@ export class Job implements Artifacts {
 
   writeJson(ref: Ref, value: unknown, flush = false): Ref {
     return this.write(ref, JSON.stringify(value), flush);
+  }
+
+  /** Writes something that was paid for, so that it survives a power cut. Other calls go on while the disk catches up. */
+  async keep(ref: Ref, text: string): Promise<Ref> {
+    ensureFolder(dirname(this.path(ref)));
+    await writeFile(`${this.path(ref)}.tmp`, text, { flush: true });
+    renameSync(`${this.path(ref)}.tmp`, this.path(ref));
+    return ref;
   }
 
   /** Does a step once for good: a retry, or a run started again on a new engine, gets the stored result. */

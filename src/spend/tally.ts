@@ -1,5 +1,6 @@
-import { appendFileSync, mkdirSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { ensureFolder } from '../system/files.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
 
 /** A line of a usage file: first a call's reservation, then, under the same key, what it really used. */
@@ -66,7 +67,7 @@ export class Tally {
 }
 
 export function appendRow(path: string, row: UsageRow): void {
-  mkdirSync(dirname(path), { recursive: true });
+  ensureFolder(dirname(path));
   // The leading newline keeps this row whole if a full disk tore the one before.
   appendFileSync(path, `\n${JSON.stringify(row)}\n`);
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, isAbsolute, relative } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -10,7 +10,8 @@ export function errorCode(error: unknown): string | undefined {
 
 export function readIfPresent(path: string): string | undefined {
   try {
-    return readFileSync(path, 'utf8');
+    // Most misses are expected, and an exception costs far more than a look.
+    return existsSync(path) ? readFileSync(path, 'utf8') : undefined;
   } catch (error) {
     if (errorCode(error) === 'ENOENT') return undefined;
     throw error;
@@ -23,10 +24,14 @@ export function readJsonIfPresent<Value>(path: string): Value | undefined {
   return text ? JSON.parse(text) : undefined;
 }
 
+export function ensureFolder(path: string): void {
+  if (!existsSync(path)) mkdirSync(path, { recursive: true });
+}
+
 /** A reader sees the old content or the new, never a part. `flush` makes that hold through a power cut too. */
 export function writeWhole(path: string, text: string, options: { mode?: number; flush?: boolean } = {}): void {
   const draft = `${path}.${process.pid}.tmp`;
-  mkdirSync(dirname(path), { recursive: true });
+  ensureFolder(dirname(path));
   writeFileSync(draft, text, options);
   renameSync(draft, path);
 }

@@ -1,10 +1,10 @@
-import { spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pidtree } from 'pidtree';
 import { LIMITS } from '../core/limits.ts';
 import type { Env } from '../core/setting.ts';
 import { readIfPresent } from './files.ts';
+import { launch as launchDetached } from './launcher.ts';
 import { isRunning, sendSignal, waitUntil } from './liveness.ts';
 import { predatesBoot } from './lock.ts';
 
@@ -75,7 +75,7 @@ function start({ dir, argv, cwd, env, input = '', timeoutMs, mergeOutput }: Laun
   writeFileSync(inputFile(dir), input);
   const backstop = String(Math.ceil(timeoutMs / 1000) + 5);
   const args = ['-c', SUPERVISOR, 'e3d-supervisor', dir, backstop, mergeOutput ? 'stdout' : 'stderr', ...argv];
-  return spawn('/bin/sh', args, { cwd, env: { ...env, PWD: cwd }, detached: true, stdio: 'ignore' });
+  return launchDetached({ argv: ['/bin/sh', ...args], cwd, env: { ...env, PWD: cwd } });
 }
 
 function overflowed(dir: string): boolean {
@@ -112,16 +112,13 @@ export async function runSupervised(launch: Launch): Promise<Finished> {
   const { dir, signal } = launch;
   signal.throwIfAborted();
   let wake = (): void => {};
-  let failure: Error | undefined;
+  let failure: string | undefined;
   let childAlive = !existsSync(join(dir, 'pid'));
   if (childAlive) {
-    const gone = (error?: Error): void => {
+    void start(launch).then((error) => {
       [childAlive, failure] = [false, error];
       wake();
-    };
-    start(launch)
-      .once('error', gone)
-      .once('exit', () => gone());
+    });
   } else await waitUntil(() => pidOf(dir) > 0, 1000);
 
   while (!statOf(dir, 'exit')?.size && (childAlive || isRunning(pidOf(dir), dir))) {
@@ -135,7 +132,7 @@ export async function runSupervised(launch: Launch): Promise<Finished> {
       };
     });
   }
-  if (failure) throw new Error(`Cannot start a process in ${launch.cwd}: ${failure.message}`);
+  if (failure) throw new Error(`Cannot start a process in ${launch.cwd}: ${failure}`);
   // If only the supervisor was killed, what it started must not run on beside a retry.
   await stopProcess(dir, 'lost');
   signal.throwIfAborted();

@@ -4,12 +4,14 @@ import { createActivities } from '../../activities/index.ts';
 import { rootMessage } from '../core/errors.ts';
 import { signingCodec } from '../engine/codec.ts';
 import { connectionOptions } from '../engine/connection.ts';
+import { stopDaemon } from '../engine/daemon.ts';
 import { Engine, type WorkerReady } from '../engine/engine.ts';
 import { DRAIN_MS, taskQueueOf } from '../engine/lifecycle.ts';
 import { Session } from '../engine/session.ts';
 import { writeWhole } from '../system/files.ts';
 import { drain } from '../system/in-flight.ts';
 import { builtFile } from '../system/installation.ts';
+import { startLauncher } from '../system/launcher.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
 import { keepHouse } from './housekeeping.ts';
@@ -17,11 +19,17 @@ import { keepHouse } from './housekeeping.ts';
 async function serve(engine: Engine, address: string): Promise<void> {
   Runtime.install({ logger: new DefaultLogger('WARN'), shutdownSignals: [] });
   // The embedded server boots while this process loads.
-  if (!(await waitUntil(() => engine.address === address, 60_000, 10))) throw new Error('the server did not come up');
+  const serverPid = engine.server?.pid;
+  if (!(await waitUntil(() => engine.address === address, 70_000, 10))) {
+    // The command that was starting it is gone, and nothing else would ever stop it.
+    await stopDaemon(engine, serverPid, 0);
+    throw new Error('the server did not come up');
+  }
 
   // A home has one worker: a second would not know what the first has under way.
   if (engine.worker?.pid !== process.pid) throw new Error('another worker serves this home folder');
 
+  startLauncher();
   const signer = openSigner(engine.env);
   const taskQueue = taskQueueOf(engine);
   const connection = await NativeConnection.connect(connectionOptions(engine, address));
@@ -40,7 +48,7 @@ async function serve(engine: Engine, address: string): Promise<void> {
       maxCachedWorkflows: 500,
       // How soon another worker takes over a dead one's workflows.
       stickyQueueScheduleToStartTimeout: '1s',
-      // Cancellation arrives only with a heartbeat.
+      // The default would hold heartbeats back until just before their timeout.
       maxHeartbeatThrottleInterval: '1s',
     }),
   ]);

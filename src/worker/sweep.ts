@@ -18,6 +18,10 @@ const STARTING_MS = 2000;
 /** How long a job waits for the signal that `--print-signal` printed. */
 const UNSENT_MS = 86_400_000;
 
+/** Each costs the server a request, so many jobs take turns. */
+const JOBS_PER_SWEEP = 8;
+let turn = 0;
+
 const ageOf = (path: string): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
 
 async function tend(job: Job, session: Session): Promise<void> {
@@ -35,14 +39,13 @@ async function tend(job: Job, session: Session): Promise<void> {
 
 /** Sees that each live job has a workflow, or else an ending. Returns how many are live. */
 export async function sweepJobs(session: Session, log: (error: unknown) => void): Promise<number> {
-  let live = 0;
+  const live: Job[] = [];
   for (const job of liveJobs(session.engine.home)) {
-    if (!isAccepted(job)) {
-      if (ageOf(job.accessFile) > UNSENT_MS && existsSync(job.accessFile) && !isAccepted(job)) discardJob(job);
-    } else if (existsSync(job.accessFile) && job.access.engine === session.engine.name) {
-      live++;
-      await tend(job, session).catch(log);
-    }
+    if (isAccepted(job)) {
+      if (existsSync(job.accessFile) && job.access.engine === session.engine.name) live.push(job);
+    } else if (ageOf(job.accessFile) > UNSENT_MS && existsSync(job.accessFile)) discardJob(job);
   }
-  return live;
+  const from = (turn++ % Math.max(1, Math.ceil(live.length / JOBS_PER_SWEEP))) * JOBS_PER_SWEEP;
+  for (const job of live.slice(from, from + JOBS_PER_SWEEP)) await tend(job, session).catch(log);
+  return live.length;
 }
