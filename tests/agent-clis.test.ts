@@ -108,8 +108,8 @@ describe('recorded streams', () => {
     standIn('claude', say(recording('claude', 'quota').replace(/"resetsAt":\d+/g, '"resetsAt":4102444800')));
     standIn('codex', say(recording('codex', 'quota').replace(/again at [^.]+/g, 'again at Jun 15th, 2101 1:30 PM')));
     const { stderr } = await debate(['claude', 'codex']);
-    expect(stderr).toContain('out of quota until 2100-01-01T00:00:00Z');
-    expect(stderr).toContain('out of quota until 2101-06-1');
+    expect(stderr).toContain('due at 2100-01-01T00:00:00Z');
+    expect(stderr).toContain('due at 2101-06-1');
   });
 
   test('count what a failed call used', async () => {

@@ -194,7 +194,7 @@ describe('a failure', () => {
       expect.soft(models.to(modelOf(seat)), seat).toHaveLength(requests);
     }
     expect(lost(result)['xai-api']).toBe('timed out after 0.5 s');
-    expect(read(world.home, 'jobs', result.debate_id, 'progress.jsonl')).toContain(`until ${tomorrow}T00:00:00Z`);
+    expect(read(world.home, 'jobs', result.debate_id, 'progress.jsonl')).toContain(`due at ${tomorrow}T00:00:00Z`);
     expect(everythingIn(world.home)).not.toContain(keyOf('openai'));
   });
 

@@ -121,6 +121,14 @@ describe('a spent quota', () => {
     expect(result).toMatchObject({ status: 'completed', tasks: [{ retries: 0 }], usage: { calls: 4 } });
   });
 
+  test('that is being waited for can be got round with another model', async () => {
+    const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
+    world.provider('c', { execute: WRITE });
+    await repo.run(CHAIN, ['--auto-wait', '--detach']);
+    await settles(repo, 'paused_quota');
+    expect((await repo.command(['resume', '--model', 'c'])).exitCode).toBe(0);
+  });
+
   test('is shown while it is waited for, and the wait can be stopped', async () => {
     const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
     await repo.run(CHAIN, ['--auto-wait', '--detach']);

@@ -79,6 +79,11 @@ describe('a goal', () => {
     const { result, exitCode } = await repo.command(GOAL);
     expect([exitCode, result.status]).toEqual([1, 'failed']);
     expect(world.calls()).toEqual(['a scout', 'a plan', 'a plan', 'a plan']);
+    world.provider('c', { plan: planReply(task('one')), execute: WRITE });
+    expect((await repo.command(['resume', '--model', 'c'])).result).toMatchObject({
+      status: 'completed',
+      usage: { calls: 7 },
+    });
   });
 
   test('is planned again around a task that failed for good, leaving verified work alone', async () => {
@@ -96,7 +101,10 @@ describe('a goal', () => {
     expect(result).toMatchObject({
       status: 'completed',
       replans: 1,
-      replaced_tasks: [{ id: 'bad', status: 'failed' }],
+      replaced_tasks: [
+        { id: 'bad', status: 'failed' },
+        { id: 'later', status: 'pending' },
+      ],
     });
     expect(repo.subjects()).toEqual(['Do good', 'Do other']);
   });
@@ -237,6 +245,49 @@ describe('a failed attempt', () => {
     const { result } = await repo.run([task('one'), task('other')]);
     expect(result.tasks[0]).toMatchObject({ status: 'failed', retries: 3, lastError: expect.stringMatching(reason) });
     expect([repo.subjects(), world.calls().includes('b review one')]).toEqual([['Do other'], false]);
+  });
+
+  test('is what an ignored file, of this attempt or the last, cannot save it from', async () => {
+    const repo = autopilotRepo(world, {
+      a: { execute: `${WRITE}; mkdir -p lib; touch lib/helper` },
+      files: { '.gitignore': 'lib/' },
+    });
+    const { result } = await repo.run([task('one', [], { verificationCommand: 'test -f lib/helper' })]);
+    expect([statuses(result), repo.subjects()]).toEqual([{ one: 'failed' }, []]);
+  });
+
+  test('that broke the setup leaves no broken worktree for the next', async () => {
+    const repo = autopilotRepo(world, {
+      a: { execute: `${WRITE}\n${firstTime('a', 'echo bad >requirements.txt', ':')}` },
+      config: { setup: 'rm -f deps; ! grep -qs bad requirements.txt && touch deps', verify: [] },
+    });
+    expect((await repo.run([task('one', [], { verificationCommand: 'test -f deps' })])).result.tasks).toMatchObject([
+      { status: 'verified', retries: 1 },
+    ]);
+  });
+
+  test('by a fallback is its own failure, not a quota to wait for', async () => {
+    const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
+    world.provider('c', { execute: 'exit 1' });
+    const { result } = await repo.command(['run', '--plan', repo.planFile([task('one')]), '--model', 'a,c']);
+    expect(result.tasks).toMatchObject([
+      { status: 'failed', lastError: expect.stringContaining('its fallback c failed') },
+    ]);
+  });
+
+  test('can be mended in the plan, and resumed without redoing what landed', async () => {
+    const repo = autopilotRepo(world);
+    const { result } = await repo.run([task('one'), task('two', ['one'], { verificationCommand: 'tset' })]);
+    const plan = join(result.run_dir, 'plan.json');
+    write(plan, read(plan).replace('"tset"', '"true"'));
+    expect((await repo.command(['run', '--plan', plan, '--model', 'a'])).stderr).toContain(
+      'Task "one" has already landed',
+    );
+    expect((await repo.command(['resume'])).exitCode).toBe(0);
+    expect([repo.subjects(), coderCalls().filter((call) => call.endsWith('one'))]).toEqual([
+      ['Do one', 'Do two'],
+      ['a execute one'],
+    ]);
   });
 
   test('is not what one more free file makes it', async () => {

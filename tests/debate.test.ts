@@ -110,6 +110,8 @@ describe('a debate', () => {
     expect(run.stdout).toContain('--- Round 1 / a ---');
     const result = await world.json(['jobs', 'attach', /job: (\S+)/.exec(run.stderr)[1]]);
     expect(result).toMatchObject({
+      dissent: { summary: 'Lost before answering the others: a, b ("Wait.")' },
+      consensus: 'split',
       synthesizer: 'c',
       synthesizer_fallback: { from: 'a', to: 'c' },
       seats_answered: 2,

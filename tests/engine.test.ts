@@ -91,8 +91,8 @@ describe('the embedded engine', () => {
     const env = { DEPLOY_TOKEN: 'made-up-token-0003' };
     const repo = world.repo({ config: { verify: ['echo $DEPLOY_TOKEN; git remote -v; false'] } });
     repo.git('remote', 'add', 'origin', 'https://me:made-up-token-0004@example.invalid/x.git');
-    const { stderr } = await repo.implement({ env });
-    expect(stderr).toContain('[redacted]\norigin\thttps://me:[redacted]@example.invalid');
+    const { result } = await repo.implement({ env });
+    expect(result.failure_output).toContain('[redacted]\norigin\thttps://me:[redacted]@example.invalid');
     expect(everythingIn(join(repo.path, '.e3d-pilot'), world.home).includes('made-up-token')).toBe(false);
 
     world.provider('a', { execute: 'echo $DEPLOY_TOKEN >>app.txt' });

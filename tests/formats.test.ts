@@ -61,6 +61,19 @@ describe('debate replies', () => {
     });
   });
 
+  test.each([
+    ['None. All debaters agree.', false],
+    ['**None**', false],
+    ['\n- B warns that it loses data.', true],
+    ['None. B wants a backup first.', true],
+    ['None; all agree, except B.', true],
+    ['(B) would wait', true],
+  ])('read the dissent %j as present: %s', (dissent, present) => {
+    expect(parseSynthesis(`FINAL ANSWER: x\nCONSENSUS: full\nDISSENT: ${dissent}`).dissent).toBe(
+      present ? dissent.trim() : '',
+    );
+  });
+
   test('keep a long final answer whole', () => {
     const answer = `Do this:\n${FENCE}sh\nmake\n${FENCE}`;
     expect(

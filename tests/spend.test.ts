@@ -40,14 +40,15 @@ describe('a cap', () => {
   });
 
   test('in dollars does not count an unknown price as zero', async () => {
-    const run = await world.pilot([...QUICK, '--json'], { env: { E3D_PILOT_RUN_USD: '2.5' } });
-    expect(run.stderr).toContain("the run's cap of $2.50 leaves no room for $1.00 more ($2.00 used)");
+    world.provider('a', { debate: position('No.', 'revise') });
+    const run = await world.pilot([...QUICK, '--rounds', '3', '--json'], { env: { E3D_PILOT_RUN_USD: '6.5' } });
+    expect(run.stderr).toContain("the run's cap of $6.50 leaves no room for $1.00 more ($6.00 used)");
     expect(JSON.parse(run.stdout).positions).toHaveLength(2);
-    expect(world.calls()).toHaveLength(2);
+    expect(world.calls()).toHaveLength(6);
   });
 
-  test('that cannot cover the first round buys none of it', async () => {
-    expectRefusal(await world.pilot(QUICK, { env: { E3D_PILOT_RUN_USD: '1' } }), /Nothing was started.*\$2\.00 more/);
+  test('that cannot cover the shortest debate buys none of it', async () => {
+    expectRefusal(await world.pilot(QUICK, { env: { E3D_PILOT_RUN_USD: '2' } }), /Nothing was started.*\$3\.00 more/);
     expect(world.calls()).toEqual([]);
   });
 
@@ -85,7 +86,7 @@ describe('a provider that is out of quota', () => {
     world.provider('a', { debate: firstTime('a', outFor(5), `date +%s >"$SHARED/resumed"\n${position('Yes.')}`) });
     const running = world.pilot([...QUICK, '--json'], { env: { E3D_DEBATE_PROVIDER_RETRIES: '0' } });
     await new Promise((resolve) =>
-      running.stderr.on('data', (text) => String(text).includes('out of quota until') && resolve()),
+      running.stderr.on('data', (text) => String(text).includes('the next try is due') && resolve()),
     );
     await world.kill('server', 'worker');
     expect(JSON.parse((await running).stdout)).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });

@@ -255,6 +255,36 @@ describe('a loop is stopped', () => {
     expect(tokensSpentCoding()).toBe(models.requests.length * 1000);
   });
 
+  const chunk = (delta, finish_reason, prompt_tokens = 0) => ({
+    body: [{ choices: [{ index: 0, delta, finish_reason }], usage: { prompt_tokens, completion_tokens: 1 } }],
+  });
+  const costlyTurn = () => {
+    const use = { name: 'read', arguments: JSON.stringify({ path: `file-${models.requests.length}` }) };
+    return chunk({ tool_calls: [{ index: 0, id: 'call', type: 'function', function: use }] }, 'tool_calls', 150_000);
+  };
+
+  test('within a turn of a spend cap', async () => {
+    models.reply = costlyTurn;
+    const { stderr } = await codedByApi().implement({ env: { E3D_PILOT_RUN_TOKENS: '500000' } });
+    expect(stderr).toContain('Raise E3D_PILOT_RUN_TOKENS');
+    expect([models.requests.length, tokensSpentCoding()]).toEqual([4, 600_000]);
+  });
+
+  test('when cancelled, and what it had used still counts', async () => {
+    models.reply = () => (models.requests.length > 3 ? never() : costlyTurn());
+    const running = codedByApi().implement();
+    await expect.poll(() => models.requests.length).toBe(4);
+    await world.json(['jobs', 'cancel', latestJob()]);
+    await running;
+    expect(tokensSpentCoding()).toBe(450_000);
+  });
+
+  test('when the vendor ends its reply with an error', async () => {
+    models.reply = () => chunk({ content: 'All done.' }, 'abort');
+    expect((await codedByApi().implement()).stderr).toContain('its reply broke off (abort)');
+    expect(tokensSpentCoding()).toBeGreaterThan(0);
+  });
+
   test("at the call's deadline, even in mid-command", async () => {
     play({ calls: [shell(gate('never'))] });
     const { stdout, stderr } = await codedByApi().implement({ env: { E3D_PILOT_EXECUTE_TIMEOUT: '1' } });

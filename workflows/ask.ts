@@ -1,5 +1,6 @@
 import { sleep } from '@temporalio/workflow';
 import type { AskName, BriefOf, CallRequest } from '../src/core/asks/index.ts';
+import { isTurnedAway } from '../src/core/errors.ts';
 import type { CallResult } from '../src/core/job.ts';
 import { step } from './step.ts';
 
@@ -26,11 +27,20 @@ async function callThroughQuota(request: CallRequest): Promise<CallResult> {
     if (result.ok || !result.quota) return result;
 
     let { resetAt } = result.quota;
+    let broke: CallResult | undefined;
     for (const [index, fallback] of result.quota.fallbacks.entries()) {
       const other = await callOnce({ ...request, provider: fallback, id: `${id}-fallback-${index + 1}` });
       if (other.ok) return { ...other, provider, answeredBy: fallback };
       resetAt = Math.min(resetAt, other.quota?.resetAt ?? resetAt);
+      if (!isTurnedAway(other.kind))
+        broke = {
+          ...other,
+          provider,
+          reason: `it is out of quota, and its fallback ${fallback} failed: ${other.reason}`,
+        };
     }
+    // That fallback was paid for, so this is a failure, and no reason to wait and pay again.
+    if (broke) return broke;
     if (request.leaveQuota || resetAt - began > result.quota.maxWaitMs || waits >= MOST_QUOTA_WAITS) {
       return {
         ...result,

@@ -1,3 +1,4 @@
+import { isTurnedAway } from '../src/core/errors.ts';
 import type { CallFailure } from '../src/core/job.ts';
 import { type AttemptEnd, attemptName, type TaskNode } from '../src/core/task-graph.ts';
 import { ask } from './ask.ts';
@@ -13,13 +14,11 @@ export interface AttemptOptions {
   onLanded(): void;
 }
 
-const NOT_THE_TASKS_FAULT = ['auth', 'budget', 'unavailable', 'quota'];
-
 function endAfter({ provider, kind, reason, quota }: CallFailure, unattended: boolean): AttemptEnd {
   const setback = { reason: `${provider} failed (${reason})` };
   return quota && unattended
     ? { setback, retryAt: quota.resetAt }
-    : { setback, halt: NOT_THE_TASKS_FAULT.includes(kind) };
+    : { setback, halt: isTurnedAway(kind) || kind === 'budget' };
 }
 
 /** One try at a task, from a clean worktree to its landing. */
@@ -58,7 +57,10 @@ export async function attemptTask(
       // Silence is not approval, but neither is it a reason to pay for the code again.
       if (!verdict.ok) return { ...endAfter(verdict, unattended), keep: true };
       if (!verdict.brief.approved)
-        return { setback: { reason: `${verdict.provider} blocked it`, detail: verdict.reply } };
+        return {
+          setback: { reason: `${verdict.provider} blocked it`, detail: verdict.reply },
+          final: role === 'reviewer',
+        };
     }
     const landed = await step(`${task}: land`).landAttempt({ ...attempt, worktree, base, commit });
     if (!landed.end) onLanded();

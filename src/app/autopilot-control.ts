@@ -1,4 +1,5 @@
 import { withRunLock } from '../autopilot/current.ts';
+import { adoptEdits } from '../autopilot/files.ts';
 import { type RunView, runStatus } from '../autopilot/status.ts';
 import { UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
@@ -16,8 +17,9 @@ import { homePath } from '../system/home.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { policyFor, ROUTING_FLAGS, requireRun, unattended } from './autopilot.ts';
+import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
-import { requireOwnEngine } from './jobs.ts';
+import { attachJob, requireOwnEngine } from './jobs.ts';
 import { accessOf, checkCanStart } from './new-job.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
 import { type RoutingFlags, routingFor } from './routing.ts';
@@ -64,6 +66,15 @@ export async function stopAutopilot(context: Context, options: RepoOption): Prom
   return runStatus(job);
 }
 
+/** Routing changes only between sessions of a run. One that merely waits for quota can end its session at once. */
+async function bringToRest(context: Context, job: Job): Promise<void> {
+  if (runStatus(job).status !== 'paused_quota') {
+    throw new UserError(`Run ${job.id} is running. To change its models, use "e3d-pilot autopilot pause" first.`);
+  }
+  await send(context, job, 'pause');
+  await attachJob(context, job.id);
+}
+
 /** Goes on with the latest run, with the caller's present keys and routing. Failed tasks stay failed. Returns its job's id. */
 export async function resumeAutopilot(
   caller: Context,
@@ -75,6 +86,8 @@ export async function resumeAutopilot(
   requireUnpaused(repository.root);
   return withRunLock(repository, async () => {
     const job = ownRun(context, repository);
+    if (!job.outcome() && (options.model !== undefined || options.reviewer !== undefined))
+      await bringToRest(context, job);
     await send(context, job, 'resume', autoWait || undefined);
     if (!job.outcome() || job.outcome()?.state === 'succeeded') return job.id;
 
@@ -83,16 +96,20 @@ export async function resumeAutopilot(
     const { routing } = await routingFor(context, repository.root, flags);
     checkCanStart(context, 1);
     const bwrap = await chooseSandbox(context.env, context.say);
+    const { setup, execute_local_data_paths: localDataPaths } = loadOptionalConfig(repository.root);
     const session = await context.session();
+    const edited = await adoptEdits(job, repository.git);
+    if (edited) context.say(`Using your edits to plan.json${edited.length > 0 ? `, for ${edited.join(', ')}` : ''}.`);
     const control: Control = { serial: nextSerial(job), paused: false, autoWait };
     job.writeJson(ROUTING_FLAGS, flags);
     job.writeJson(POLICY, policyFor(context, routing, policyOf(job).branches));
-    job.writeJson(WORKSPACE, { ...workspaceOf(job), bwrap });
+    // What stopped the run may have been its setup. The guards stay as they were.
+    job.writeJson(WORKSPACE, { ...workspaceOf(job), bwrap, setup, localDataPaths });
     job.writeJson(CONTROL, control);
     job.writeJson(JOB_INPUT, { ...job.readJson<AutopilotInput>(JOB_INPUT), planOnly: false, control });
     for (const { id } of tasksOf(job))
       if (stateOf(job, id).status === 'paused_quota') updateState(job, id, { status: 'pending' });
-    reopenJob(job, accessOf(context));
+    reopenJob(job, accessOf(context), (call) => !call.startsWith('plan-'));
     await session.startJob(job, { replace: true });
     return job.id;
   });

@@ -75,6 +75,18 @@ function requireNoRun(repository: Repository): void {
   }
 }
 
+/** A saved plan's finished tasks would be paid for three times each, and then fail for changing nothing. */
+async function requireUnlanded({ git }: Repository, checkpoints: Map<string, string>): Promise<void> {
+  for (const [id, checkpoint] of checkpoints) {
+    const commit = await commitOf(git, checkpoint);
+    if (commit && (await ask(git, ['merge-base', '--is-ancestor', commit, 'HEAD'])) !== undefined) {
+      throw new UserError(
+        `Task "${id}" has already landed, as ${commit.slice(0, 12)}. Take it out of the plan, or edit the run's own plan.json and use "e3d-pilot autopilot resume".`,
+      );
+    }
+  }
+}
+
 /** Checks everything, starts a run, and returns its job's id. */
 export async function startAutopilot(caller: Context, options: RunOptions): Promise<string> {
   const context = unattended(caller);
@@ -100,6 +112,7 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
       verified: [],
       spent: [],
     });
+  if (plan) await requireUnlanded(repository, plan.checkpoints);
   const goal = redact(context, unixLines(options.goal?.trim() || (plan ? (plan.goal ?? 'Carry out the plan.') : '')));
   if (!goal || goal.length > LIMITS.summaryChars)
     throw new UserError(`Give a goal of 1 to ${LIMITS.summaryChars} characters, or a plan with --plan.`);

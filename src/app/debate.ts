@@ -159,7 +159,9 @@ export async function startDebate(context: Context, given: DebateOptions): Promi
   const { voices, ...selection } = await seatsOf(context, options.providers);
   const seats = voices.map(({ spec }) => spec);
   // What is attached is private more often than not, and a search would pass pieces of it to a search engine.
-  const webSearch = options.webSearch ? options.webSearch === 'on' : material.attachments.length === 0;
+  const webSearch = options.webSearch
+    ? options.webSearch === 'on'
+    : material.attachments.length === 0 && !options.piped?.length;
   const plan: DebatePlan = {
     seats,
     rounds: options.rounds,
@@ -170,7 +172,8 @@ export async function startDebate(context: Context, given: DebateOptions): Promi
   const priced = capsOf(context.env).length > 0 ? voices : [];
   const prompt = [material.question, ...material.attachments.map(({ text }) => text)].join('');
   const firstRound = await Promise.all(priced.map((voice) => estimateOf(voice, 'text', prompt, context.profile)));
-  checkCanStart(context, seats.length * Math.min(plan.rounds, 2) + 1, firstRound);
+  const least = [...firstRound, ...(plan.rounds > 1 ? firstRound : []), ...firstRound.slice(0, 1)];
+  checkCanStart(context, least.length, least);
   const { outDir, link } = await destinationOf(context, options);
   if (selection.selection === 'auto') context.say(selection.selectionNote);
 

@@ -45,7 +45,7 @@ export const redact = (context: Context, text: string): string => redactor(acces
 
 /**
  * Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent.
- * `opening` is the calls that are of use only if all are made.
+ * `opening` is the calls without which there can be no result.
  */
 export function checkCanStart({ env, profile }: Context, leastCalls: number, opening: Cost[] = []): void {
   for (const group of Object.values(SETTING_GROUPS)) {

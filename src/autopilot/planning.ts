@@ -78,8 +78,12 @@ export function preparePlanning(job: Job, round: number): Promise<Planning> {
 /** Replaces every task that is not verified with the new plan's. */
 export function adoptPlan(job: Job, round: number, planned: Ref): void {
   const having = (status: string): Task[] => tasksOf(job).filter(({ id }) => stateOf(job, id).status === status);
-  const known = new Map([...historyOf(job).replaced, ...having('failed')].map((task) => [task.id, task]));
+  const next = job.readJson<Task[]>(planned);
+  const dropped = tasksOf(job).filter(
+    ({ id }) => stateOf(job, id).status !== 'verified' && !next.some((task) => task.id === id),
+  );
+  const known = new Map([...historyOf(job).replaced, ...dropped].map((task) => [task.id, task]));
   job.writeJson(PLAN_HISTORY, { round, replaced: [...known.values()] } satisfies PlanHistory, true);
-  job.writeJson(TASKS, [...having('verified'), ...job.readJson<Task[]>(planned)], true);
+  job.writeJson(TASKS, [...having('verified'), ...next], true);
   writePlanFile(job);
 }

@@ -3,7 +3,7 @@ import { AUTOPILOT_REQUEST, type AutopilotRequest, CONTROL, type RunStatus } fro
 import { parseProviderSpec } from '../core/provider-spec.ts';
 import type { Setback } from '../core/run.ts';
 import { type Control, inDependencyOrder, type Task, type TaskState } from '../core/task-graph.ts';
-import { oneLine, tail } from '../core/text.ts';
+import { oneLine, tail, timestamp } from '../core/text.ts';
 import { followedBranches } from '../executor/branches.ts';
 import { detailOf } from '../executor/commands.ts';
 import { landingsOf } from '../executor/landed.ts';
@@ -19,7 +19,7 @@ export const PLAN_HISTORY = 'plan-history.json';
 export interface PlanHistory {
   /** How often the run has been planned again. */
   round: number;
-  /** Tasks that failed for good and that a later plan took the place of. */
+  /** Failed and unstarted tasks that a later plan took the place of. */
   replaced: Task[];
 }
 
@@ -100,6 +100,7 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
   const costs = groupTotals(rows, ({ task }) => task ?? '');
   const { repo, baseSha } = workspaceOf(job);
   const { branches, routing } = policyOf(job);
+  const resets = tasks.flatMap(({ id }) => (state(id).status === 'paused_quota' && state(id).retryAt) || []);
   const followed = followedBranches(job);
   const control = job.readJson<Control>(CONTROL);
   return {
@@ -112,6 +113,7 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
     goal: job.readJson<AutopilotRequest>(AUTOPILOT_REQUEST).goal,
     pause_requested: !outcome && control.paused,
     auto_wait: control.autoWait,
+    quota_resets_at: resets.length > 0 ? timestamp(new Date(Math.min(...resets))) : null,
     tasks: tasks.map(view),
     replaced_tasks: replaced.map(view),
     replans: round,

@@ -11,10 +11,10 @@ import type { Job } from '../jobs/job.ts';
 import { processDir } from '../jobs/registry.ts';
 import { commandEnvOf, sandboxOf } from '../jobs/workspace.ts';
 import { familyOf } from '../providers/family.ts';
-import type { ProviderCall } from '../providers/provider.ts';
+
 import { requireAccess, resolveVoice, type Voice, whyMissing } from '../providers/registry.ts';
 import { sha256 } from '../system/digest.ts';
-import { callLabel, meteredCall } from './metered.ts';
+import { callLabel, meteredCall, type UnmeteredCall } from './metered.ts';
 
 /** Asks Temporal for another attempt after a delay. */
 export class RetryLater extends Error {
@@ -45,7 +45,7 @@ function providerCall(
   voice: Voice,
   attempt: number,
   signal: AbortSignal,
-): ProviderCall {
+): UnmeteredCall {
   const { access, stage } = askOf(request);
   const general = access === 'edit' ? callSettings.executeTimeout : callSettings.timeout;
   return {
@@ -160,7 +160,7 @@ function report(job: Job, request: CallRequest, result: CallResult): void {
   if (result.ok) job.report({ ...step, type: 'ended', usd: result.usage.usd });
   else {
     const until = result.quota
-      ? ` (out of quota until ${new Date(result.quota.resetAt).toISOString().slice(0, 19)}Z)`
+      ? ` (out of quota; the next try is due at ${new Date(result.quota.resetAt).toISOString().slice(0, 19)}Z)`
       : '';
     job.report({ ...step, type: 'failed', detail: `${result.reason}${until}` });
   }

@@ -1,19 +1,23 @@
 import type { CallRequest } from '../core/asks/index.ts';
-import { CallError } from '../core/errors.ts';
+import { CallError, isTurnedAway } from '../core/errors.ts';
 import type { Usage } from '../core/job.ts';
+import { tokensIn } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import type { Answer, ProviderCall } from '../providers/provider.ts';
 import type { Voice } from '../providers/registry.ts';
-import { type Cost, costOf, estimateOf, tokensIn } from '../spend/estimate.ts';
-import { recordUsage, reserve } from '../spend/governor.ts';
+import { type Cost, costOf, estimateOf } from '../spend/estimate.ts';
+import { enlarge, recordUsage, requireRoom, reserve } from '../spend/governor.ts';
 import { inSlot } from '../spend/slots.ts';
 
+export type UnmeteredCall = Omit<ProviderCall, 'spent'>;
+
+const QUEUED_MS = 3000;
 const NOTHING = { input_tokens: 0, output_tokens: 0, estimated: false, usd: 0, counted_usd: 0 };
 
 /** How a failed attempt that reports no usage differs from its reservation. */
-function costOfFailure(error: unknown, { access }: ProviderCall): Partial<Cost> {
+function costOfFailure(error: unknown, { access }: UnmeteredCall): Partial<Cost> {
   const kind = error instanceof CallError ? error.kind : undefined;
-  if (kind === 'quota' || kind === 'auth' || kind === 'unavailable') return { ...NOTHING, calls: 0 };
+  if (kind && isTurnedAway(kind)) return { ...NOTHING, calls: 0 };
   // A single request that failed is not billed. An agent, or a call that was cut off, has used an unknown amount.
   return access === 'text' && (kind === 'transient' || kind === 'fatal') ? NOTHING : { usd: null };
 }
@@ -24,21 +28,43 @@ export function meteredCall(
   request: CallRequest,
   voice: Voice,
   attempt: number,
-  call: ProviderCall,
+  call: UnmeteredCall,
 ): Promise<Answer & { usage: Usage }> {
   const { profile } = job.access;
   const { provider } = voice;
   const { access, prompt, stage, task, signal } = call;
-  return inSlot(provider, profile, signal, async () => {
+  const queued = setTimeout(
+    () =>
+      job.report({
+        type: 'note',
+        key: `${request.id} queued`,
+        heading: request.heading,
+        text: callLabel(request),
+        detail: 'waits for a free slot, or for room under a cap',
+      }),
+    QUEUED_MS,
+  );
+  const result = inSlot(provider, profile, signal, async () => {
     const identity = { key: `${job.id}/${request.id}.${attempt}`, job: job.id, task, stage, provider: provider.name };
-    const held = await reserve(job, { ...identity, ...(await estimateOf(voice, access, prompt, profile)) }, signal);
+    let held = await reserve(job, { ...identity, ...(await estimateOf(voice, access, prompt, profile)) }, signal);
     const settle = (used: Partial<Cost>): void => recordUsage(job, { ...held, ...used, settled: true });
 
+    let isOver = false;
+    const spent = async (usage: Usage): Promise<void> => {
+      const cost = await costOf(voice, access, usage, profile);
+      if (isOver) return;
+      held = enlarge(job, held, cost);
+      requireRoom(job, held);
+    };
+
+    clearTimeout(queued);
     job.report({ type: 'started', key: request.id, heading: request.heading, text: callLabel(request) });
     const began = performance.now();
     let answer: Answer;
     try {
-      answer = await provider.call(call);
+      answer = await provider.call({ ...call, spent }).finally(() => {
+        isOver = true;
+      });
     } catch (error) {
       settle(
         error instanceof CallError && error.usage
@@ -59,6 +85,7 @@ export function meteredCall(
     settle(used);
     return { seconds: (performance.now() - began) / 1000, ...answer, usage: { ...usage, usd: used.usd } };
   });
+  return result.finally(() => clearTimeout(queued));
 }
 
 export const callLabel = ({ provider, task, ask }: CallRequest): string =>

@@ -48,11 +48,13 @@ export function graphTable(run: RunView, rows = Number.POSITIVE_INFINITY): strin
     .join('\n');
 }
 
-function nextStep({ status, tasks, branch, user_branch, user_branch_behind }: RunView): string | undefined {
+function nextStep({ status, auto_wait, tasks, branch, user_branch, user_branch_behind }: RunView): string | undefined {
   if (status === 'completed') return branch && (!user_branch || user_branch_behind) ? `git merge ${branch}` : undefined;
-  if (status === 'paused_quota') return 'e3d-pilot autopilot resume --auto-wait';
+  if (status === 'paused_quota') return auto_wait ? undefined : 'e3d-pilot autopilot resume --auto-wait';
   const isStuck = status === 'failed' && tasks.some((task) => task.status === 'failed');
-  return status === 'running' || isStuck ? undefined : 'e3d-pilot autopilot resume';
+  return status === 'running'
+    ? undefined
+    : `${isStuck ? 'edit the failed tasks in the plan, then ' : ''}e3d-pilot autopilot resume`;
 }
 
 export function renderRun(run: RunView): string {
@@ -78,7 +80,10 @@ export function renderRun(run: RunView): string {
         branch &&
         user_branch &&
         `${user_branch} ${user_branch_behind ? `was left alone because ${user_branch_behind}` : 'has them'}`,
-      Replaced: run.replaced_tasks.map(({ id }) => id).join(', '),
+      'Quota back': run.quota_resets_at,
+      'Planned away': run.replaced_tasks
+        .map(({ id, status }) => `${id} (${status === 'failed' ? 'failed' : 'never started'})`)
+        .join(', '),
       'Whole result': verification && (checked || 'the repository has no verify command'),
       'Work kept': run.saved_refs.join(' '),
       Models: `${count(usage.calls, 'call')}, cost ${cost(usage)}`,

@@ -8,6 +8,9 @@ export class UserError extends Error {
 export type FailureKind =
   'transient' | 'quota' | 'auth' | 'bad-reply' | 'unavailable' | 'timeout' | 'breaker' | 'budget' | 'fatal';
 
+/** Whether the provider refused the call before doing any work, so that it cost nothing. */
+export const isTurnedAway = (kind: FailureKind): boolean => ['quota', 'auth', 'unavailable'].includes(kind);
+
 /** A model call that gave no answer. `kind` decides what happens next, so that no caller matches on text. */
 export class CallError extends Error {
   override name = 'CallError';

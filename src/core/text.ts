@@ -45,3 +45,7 @@ export function paragraphs(...parts: (string | false | undefined)[]): string {
 export function timestamp(date = new Date()): string {
   return `${date.toISOString().slice(0, 19)}Z`;
 }
+
+/** An estimate, for providers that report no counts. */
+export const tokensIn = (value: unknown): number =>
+  Math.ceil((typeof value === 'string' ? value : JSON.stringify(value)).length / 4);

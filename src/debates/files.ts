@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, mkdirSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { verdictText } from '../core/debate/result.ts';
 import type { DebateRecord, DebateRequest } from '../core/debate/types.ts';
@@ -92,8 +92,12 @@ export function writeDebateFiles(
   ];
   if (join(request.outDir) !== join(job.path())) {
     for (const name of files) cpSync(job.path(name), join(request.outDir, name));
+    // Our own files from an earlier debate there. They are still in that debate's job folder.
+    const calls = join(request.outDir, 'calls');
+    for (const name of existsSync(calls) ? readdirSync(calls) : [])
+      if (/^(round-\d+-seat|synthesis)-\d+.*\.md$/.test(name)) rmSync(join(calls, name));
     if (job.has('calls'))
-      cpSync(job.path('calls'), join(request.outDir, 'calls'), {
+      cpSync(job.path('calls'), calls, {
         recursive: true,
         filter: (path) => !path.endsWith('.json'),
       });

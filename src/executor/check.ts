@@ -65,7 +65,7 @@ async function seal(job: Job, attempt: Placed, signal: AbortSignal): Promise<Ste
   if (!tree) return perTask ? { end: { setback: { reason: 'the agent changed nothing' } } } : { base, commit: base };
   const commit = await commitTree(repositoryOf(job).git, tree, base, hooks?.message ?? message, commandTimeoutMs(job));
   // The files are this commit's already, and in a large repository checking that again would be most of a task's overhead.
-  await job.once(checkoutStep(verifyStep(attempt, commit)), async () => worktreeOf(job, worktree).setHead(commit));
+  await job.once(checkoutStep(verifyStep(attempt, commit)), () => worktreeOf(job, worktree).adopt(commit));
   return { base, commit };
 }
 

@@ -69,6 +69,8 @@ export async function setUp(job: Job, name: string, step: string, signal: AbortS
   );
   if (job.find<string>(setupMark(name)) === inputs) return null;
 
+  // A setup that fails may have removed what the last one installed.
+  job.write(setupMark(name), '');
   await copyLocalData(job, worktree);
   if (command.trim()) {
     const result = await runCommand(

@@ -1,11 +1,25 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { lstatSync, mkdirSync, readFileSync, rmSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
 import { type Git, gitIn, nulSeparated } from './git.ts';
 
 /** Installed and generated files that are never part of a change, even where a repository forgets to ignore them. */
 const BYPRODUCTS = ['node_modules', '__pycache__', '.pytest_cache', '.venv'];
+
+/** Build caches that are kept from task to task if they are ignored. Their tools notice when they are stale. */
+const BUILD_CACHES = [
+  'target',
+  '.gradle',
+  '.build',
+  '.cache',
+  '.mypy_cache',
+  '.ruff_cache',
+  '.tox',
+  '.turbo',
+  '.next',
+  'venv',
+];
 
 /** Whatever the user's own checkout does, ours have every file and an index that can be copied. */
 const WHOLE_INDEX = [
@@ -16,6 +30,8 @@ const WHOLE_INDEX = [
   'checkout.workers=0',
 ];
 
+const SUBMODULE = '160000';
+
 interface Entry {
   mode: string;
   id: string;
@@ -23,6 +39,15 @@ interface Entry {
 }
 
 const terminated = (paths: string[]): string => paths.map((path) => `${path}\0`).join('');
+
+/** Undefined also where a file has taken the place of one of its folders. */
+export function statOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch {
+    return undefined;
+  }
+}
 
 /** A folder of files, compared with and written from an index that only we use. */
 export class Checkout {
@@ -55,18 +80,16 @@ export class Checkout {
   /** Git calls a file modified if its line endings break the repository's own rules, even when nobody has touched it. */
   #isUntouched({ mode, id, path }: Entry): boolean {
     const file = join(this.folder, path);
-    try {
-      const stat = lstatSync(file);
-      if (!stat.isFile() || mode !== (stat.mode & 0o100 ? '100755' : '100644')) return false;
-      return (
-        createHash(id.length === 40 ? 'sha1' : 'sha256')
-          .update(`blob ${stat.size}\0`)
-          .update(readFileSync(file))
-          .digest('hex') === id
-      );
-    } catch {
-      return false;
-    }
+    const stat = statOf(file);
+    // A submodule's content is compared separately.
+    if (mode === SUBMODULE) return stat?.isDirectory() === true;
+    if (!stat?.isFile() || mode !== (stat.mode & 0o100 ? '100755' : '100644')) return false;
+    return (
+      createHash(id.length === 40 ? 'sha1' : 'sha256')
+        .update(`blob ${stat.size}\0`)
+        .update(readFileSync(file))
+        .digest('hex') === id
+    );
   }
 
   /** Tracked files that were changed or deleted. */
@@ -74,15 +97,29 @@ export class Checkout {
     return (await this.#entries('--modified')).filter((entry) => !this.#isUntouched(entry)).map(({ path }) => path);
   }
 
-  async untracked({ folders = false } = {}): Promise<string[]> {
-    const flags = folders ? ['--directory', '--no-empty-directory'] : [];
-    return nulSeparated(
-      await this.#git(['ls-files', '-z', '--others', '--exclude-standard', ...flags, ...this.#excludes]),
-    );
+  #others(...flags: string[]): Promise<string[]> {
+    return this.#git(['ls-files', '-z', '--others', ...flags, ...this.#excludes]).then(nulSeparated);
+  }
+
+  /** New files that would be part of a change. */
+  untracked(): Promise<string[]> {
+    return this.#others('--exclude-standard');
+  }
+
+  /** Every file and folder that is neither tracked nor furnishing, ignored or not. */
+  strays(): Promise<string[]> {
+    return this.#others('--directory');
+  }
+
+  /** Removes strays. An ignored file could otherwise make a check pass that will fail for the user. */
+  async clean(): Promise<void> {
+    if ((await this.strays()).length === 0) return;
+    await this.#git(['clean', '-ffdq', ...this.#excludes]);
+    await this.#git(['clean', '-ffdxq', ...this.#excludes, ...BUILD_CACHES.map((name) => `--exclude=${name}/`)]);
   }
 
   async submodules(): Promise<{ path: string; commit: string }[]> {
-    return (await this.#entries()).flatMap(({ mode, id, path }) => (mode === '160000' ? [{ path, commit: id }] : []));
+    return (await this.#entries()).flatMap(({ mode, id, path }) => (mode === SUBMODULE ? [{ path, commit: id }] : []));
   }
 
   /** Those of the files that the index lacks. */
@@ -96,7 +133,7 @@ export class Checkout {
     mkdirSync(dirname(this.index), { recursive: true });
     rmSync(`${this.index}.lock`, { force: true });
     await this.#git(['read-tree', '--reset', '-u', '--no-recurse-submodules', tree]);
-    if (clean) await this.#git(['clean', '-ffdq', ...this.#excludes]);
+    if (clean) await this.clean();
   }
 
   async restore(): Promise<string[]> {
@@ -108,13 +145,16 @@ export class Checkout {
 
   async snapshot(): Promise<string> {
     rmSync(`${this.index}.lock`, { force: true });
-    const record = async (paths: string[]): Promise<unknown> =>
+    const record = async (flag: string, paths: string[]): Promise<unknown> =>
       paths.length > 0 &&
-      this.#git(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { input: terminated(paths) });
-    // In this order, because a folder that has replaced a file is not listed until the file has left the index.
-    await record(await this.modified());
+      this.#git(['update-index', '--add', flag, '--replace', '-z', '--stdin'], { input: terminated(paths) });
+    const changed = await this.modified();
+    // A folder that has replaced a file is not listed until the file has left the index.
+    const folders = new Set(changed.filter((path) => statOf(join(this.folder, path))?.isDirectory()));
+    await record('--force-remove', [...folders]);
     // A nested repository is listed as a folder, and recorded as a link for the guards to find.
-    await record((await this.untracked()).map((path) => path.replace(/\/$/, '')));
+    const added = (await this.untracked()).map((path) => path.replace(/\/$/, ''));
+    await record('--remove', [...changed.filter((path) => !folders.has(path)), ...added]);
     return this.#git(['write-tree']);
   }
 }

@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
 import { readIfPresent, readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { inTurn } from '../system/in-turn.ts';
-import { Checkout } from './checkout.ts';
+import { Checkout, statOf } from './checkout.ts';
 import type { Repository } from './repository.ts';
 
 /**
@@ -66,17 +66,23 @@ export class Worktree {
     });
   }
 
-  /** Makes the files exactly those of `tree`, with HEAD at `commit`. Ignored files stay, so installed dependencies are reused. */
+  /** Makes the files exactly those of `tree`, with HEAD at `commit`. Furnishings stay, so installed dependencies are reused. */
   async reset(commit: string, tree = commit): Promise<void> {
     const known = existsSync(join(this.path, '.git')) ? this.#registration() : undefined;
     const registration = known ?? (await this.#register(commit));
     await this.#files.reset(tree, { clean: known !== undefined });
     for (const { commit, files } of await this.#submodules()) await files?.reset(commit, { clean: true });
-    this.setHead(commit, registration);
+    this.#setHead(commit, registration);
+  }
+
+  /** The same as a reset to `commit`, and much quicker, when that was made from the last snapshot. */
+  async adopt(commit: string): Promise<void> {
+    await this.#files.clean();
+    this.#setHead(commit, this.#registration() as string);
   }
 
   /** Moves the worktree's own HEAD and index, so that `git status` and `git diff` there tell the truth. */
-  setHead(commit: string, registration = this.#registration() as string): void {
+  #setHead(commit: string, registration: string): void {
     writeWhole(join(registration, 'HEAD'), `${commit}\n`);
     this.copyIndex(join(registration, 'index'));
   }
@@ -98,7 +104,7 @@ export class Worktree {
 
   /** After setup: what it added is furnishing, and what it rewrote is put back. Neither is a coder's work. */
   async settle(): Promise<void> {
-    this.furnish(await this.#files.untracked({ folders: true }));
+    this.furnish(await this.#files.strays());
     await this.restore();
   }
 
@@ -114,7 +120,7 @@ export class Worktree {
 
   /** After a snapshot: those of `files` that exist and are not in it, and the submodules that were edited. */
   async leftOut(files: string[]): Promise<string[]> {
-    const present = files.filter((file) => statSync(join(this.path, file), { throwIfNoEntry: false })?.isFile());
+    const present = files.filter((file) => statOf(join(this.path, file))?.isFile());
     const lost = await this.#files.unrecorded(present);
     for (const { path, files } of await this.#submodules()) {
       const edits = files

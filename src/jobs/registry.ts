@@ -37,11 +37,15 @@ export function acceptJob(job: Job): void {
 
 export const isAccepted = (job: Job): boolean => job.has('accepted');
 
-/** Makes an ended job live again, with new keys. Calls that failed without a reply may then be made anew. */
-export function reopenJob(job: Job, access: JobAccess): void {
+/** Makes an ended job live again, with new keys. Failed calls may then be made anew, unless their reply still counts. */
+export function reopenJob(job: Job, access: JobAccess, replyCounts: (call: string) => boolean): void {
   for (const name of namesIn(job.path('calls')).filter((name) => name.endsWith('.json'))) {
     const result = job.readJson<Partial<CallFailure>>(`calls/${name}`);
-    if (result.ok === false && !result.reply) rmSync(job.path(`calls/${name}`));
+    if (result.ok !== false || (result.reply && replyCounts(name))) continue;
+    // Each attempt has its own line in the usage files, numbered by this list.
+    const failures = `calls/${name.replace(/json$/, 'failures.json')}`;
+    if (result.reply) job.writeJson(failures, [...(job.find<string[]>(failures) ?? []), 'fatal']);
+    rmSync(job.path(`calls/${name}`));
   }
   acceptJob(job);
   for (const ref of ['closing', 'outcome.json']) rmSync(job.path(ref), { force: true });

@@ -27,6 +27,8 @@ export interface ProviderCall {
   /** Hides the job's secrets. */
   redact(text: string): string;
   timeoutMs: number;
+  /** Tells the governor what this attempt has used so far. It rejects with a `budget` failure when a cap allows no more. */
+  spent(usage: Usage): Promise<void>;
   /** For `breakerReason`. */
   maxTurns: number;
   signal: AbortSignal;

@@ -2,6 +2,7 @@ import type { Usage } from '../core/job.ts';
 import type { Profile } from '../core/profile.ts';
 import type { Access } from '../core/provider-spec.ts';
 import { spendSettings } from '../core/settings.ts';
+import { tokensIn } from '../core/text.ts';
 import type { Voice } from '../providers/registry.ts';
 import { priceOf } from './prices.ts';
 import type { UsageRow } from './tally.ts';
@@ -17,9 +18,6 @@ export type Cost = Pick<
   UsageRow,
   'model' | 'calls' | 'input_tokens' | 'output_tokens' | 'estimated' | 'searches' | 'usd' | 'counted_usd'
 >;
-
-/** For providers that report no counts. */
-export const tokensIn = (text: string): number => Math.ceil(text.length / 4);
 
 /** One call's usage in the terms of the usage files. `model` is the one that answered, when that is known. */
 export async function costOf(

@@ -4,6 +4,7 @@ import { CallError } from '../core/errors.ts';
 import type { Job } from '../jobs/job.ts';
 import { withLock } from '../system/lock.ts';
 import { type Cap, capMessage, capsOf, exceeds } from './caps.ts';
+import type { Cost } from './estimate.ts';
 import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
 
 export const today = (): string => new Date().toISOString().slice(0, 10);
@@ -63,6 +64,31 @@ export async function reserve(
     const row = caps.length > 0 ? await withLock(join(job.home, 'usage', 'lock'), attempt, { signal }) : attempt();
     if (row) return row;
     await sleep(100, undefined, { signal });
+  }
+}
+
+/** Raises a reservation to what its call has really used, so that this stands if the call is cut off. */
+export function enlarge(job: Job, held: UsageRow, used: Cost): UsageRow {
+  const larger = (field: 'input_tokens' | 'output_tokens' | 'counted_usd'): number =>
+    Math.max(held[field], used[field]);
+  const row = {
+    ...held,
+    input_tokens: larger('input_tokens'),
+    output_tokens: larger('output_tokens'),
+    counted_usd: larger('counted_usd'),
+  };
+  if (JSON.stringify(row) === JSON.stringify(held)) return held;
+  recordUsage(job, { ...row, overrun: true });
+  return { ...row, overrun: true };
+}
+
+/** Throws a `budget` failure when a call that has outgrown its reservation has used up the room under a cap. */
+export function requireRoom(job: Job, held: UsageRow): void {
+  if (!held.overrun) return;
+  for (const cap of capsOf(job.env)) {
+    const { settled, reserved } = cap.scope === 'day' ? dayTally(job.home) : jobTally(job);
+    const [total, own] = [settled[cap.unit] + reserved[cap.unit], amountsOf(held)[cap.unit]];
+    if (exceeds(total, cap)) throw new CallError('budget', capMessage(cap, total - own, own));
   }
 }
 

@@ -13,6 +13,8 @@ export interface UsageRow {
   provider: string;
   model: string | null;
   settled: boolean;
+  /** Whether the call has used more than was first reserved for it. */
+  overrun?: boolean;
   /** 0 for an attempt that the provider turned away. */
   calls: number;
   input_tokens: number;

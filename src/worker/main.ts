@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { DefaultLogger, type LogEntry, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../../activities/index.ts';
 import { rootMessage } from '../core/errors.ts';
 import { signingCodec } from '../engine/codec.ts';
@@ -16,8 +16,20 @@ import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
 import { keepHouse } from './housekeeping.ts';
 
+function logLine({ level, message, meta = {} }: LogEntry): void {
+  const facts = [
+    new Date().toISOString(),
+    level,
+    message,
+    meta.workflowId,
+    meta.activityType,
+    meta.error && rootMessage(meta.error),
+  ];
+  console.error(facts.filter(Boolean).join(' '));
+}
+
 async function serve(engine: Engine, address: string): Promise<void> {
-  Runtime.install({ logger: new DefaultLogger('WARN'), shutdownSignals: [] });
+  Runtime.install({ logger: new DefaultLogger('WARN', logLine), shutdownSignals: [] });
   // The embedded server boots while this process loads.
   const serverPid = engine.server?.pid;
   if (!(await waitUntil(() => engine.address === address, 70_000, 10))) {

@@ -9,7 +9,7 @@ const world = useWorld();
 
 /** The reply that ends each stage, by a phrase of its prompt. */
 const ENDINGS = [
-  ['You are implementing one task', 'I added a line.'],
+  ['Implement this task and no other', 'I added a line.'],
   ['---VERDICT---', '---VERDICT---\nstatus: approved\nreason: fine'],
   [
     '---DRAFT-STATUS---',

@@ -31,7 +31,7 @@ function renderDebate({ summary, turns }: DebateOutcome): string {
     warnings.map((warning) => `NOTE: ${warning}`).join('\n'),
     ...turns.map(({ round, provider, text }) => `--- Round ${round} / ${provider} ---\n${text}`),
     moves.length > 0 && `Positions:\n${moves.join('\n')}`,
-    search.enabled &&
+    Object.keys(search.searches_by_provider).length > 0 &&
       [`Web search: on for ${search.models_with_search} of ${search.models_total} models`, ...sources].join('\n'),
     summary.final_answer && verdictText(summary),
   ).trimEnd();

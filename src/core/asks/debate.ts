@@ -47,7 +47,9 @@ export const seat: Ask<{ seat: string; earlier: Turn[][] }, SeatBrief> = {
     return paragraphs(
       opening(request),
       `You are ${request.labels[seat]}. Do not say which model or vendor you are. Use at most ${request.maxWords} words.`,
-      request.searching.includes(seat) ? 'You may search the web where facts matter.' : 'You have no web access.',
+      request.searching.includes(seat)
+        ? 'If you have a search tool, use it where facts matter. Otherwise you have no web access.'
+        : 'You have no web access.',
       EMPHASIS[request.promptVersion],
       ...transcript(earlier, seat, request, artifacts),
       `# Your turn: round ${earlier.length + 1}`,

@@ -33,7 +33,15 @@ export interface Synthesis {
   dissent: string;
 }
 
-const SAYS_NONE = /^[*_`\s]*(?:none|n\/a|no dissent|-)?[*_`]*\s*(?:$|[.;,:(–—]|- )/i;
+/** "None", alone or with a remark that all agree. Anything else is kept: an idle line costs less than a lost objection. */
+function saysNone(dissent: string): boolean {
+  const rest = /^[-*_`(\s]*(?:none|n\/a|no dissent|$)[*_`\s]*(?:$|[.;,:()–—-](.*))/is.exec(dissent);
+  const remark = rest?.[1]?.replace(/^[\W_]+/, '') ?? '';
+  const agreeing =
+    /\b(?:agree|unanim|converge|align|concur|same)/i.test(remark) &&
+    !/\b(?:but|except|(?:al)?though|however|apart|only|while|not)\b|[.;] \w/i.test(remark);
+  return rest !== null && (remark === '' || agreeing);
+}
 
 export function parseSynthesis(reply: string): Synthesis {
   const lines = linesOf(reply);
@@ -48,7 +56,6 @@ export function parseSynthesis(reply: string): Synthesis {
   return {
     finalAnswer,
     consensus: (/^(full|majority|split)\b(?!\s*[|/])/.exec(level)?.[1] as Consensus | undefined) ?? 'unknown',
-    dissent:
-      SAYS_NONE.test(dissent) && !/\b(?:but|except|(?:al)?though|however|apart|only)\b/i.test(dissent) ? '' : dissent,
+    dissent: saysNone(dissent) ? '' : dissent,
   };
 }

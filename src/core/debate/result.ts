@@ -86,15 +86,24 @@ function camps(holdouts: SeatPosition[]): string {
 function reconcile(
   synthesis: Synthesis | undefined,
   positions: SeatPosition[],
+  lost: LostSeat[],
   remaining: number,
 ): Omit<Verdict, 'positions' | 'seats_unavailable'> {
   const holdouts = positions.filter(({ disagrees }) => disagrees);
-  const summary = [synthesis?.dissent, holdouts.length > 0 && `Still not in full agreement: ${camps(holdouts)}`]
+  // A seat that was lost before it saw the others never agreed with them.
+  const unheard = positions.filter(
+    ({ provider, disagrees }) => disagrees === null && lost.some((seat) => seat.provider === provider),
+  );
+  const summary = [
+    synthesis?.dissent,
+    holdouts.length > 0 && `Still not in full agreement: ${camps(holdouts)}`,
+    unheard.length > 0 && `Lost before answering the others: ${camps(unheard)}`,
+  ]
     .filter(Boolean)
     .join('\n');
   let consensus = synthesis && remaining >= 2 ? synthesis.consensus : 'unknown';
-  if (consensus === 'full' && holdouts.length > 0)
-    consensus = holdouts.length * 2 < positions.length ? 'majority' : 'split';
+  if (consensus === 'full' && summary)
+    consensus = Math.max(1, holdouts.length + unheard.length) * 2 < positions.length ? 'majority' : 'split';
   const present = summary !== '' || (consensus === 'unknown' ? null : consensus !== 'full');
   return {
     final_answer: synthesis?.finalAnswer ?? '',
@@ -111,7 +120,7 @@ export function verdictOf(request: DebateRequest, record: DebateRecord, artifact
   );
   const remaining = request.seats.length - lost.length;
   const [synthesis] = answered(record.syntheses);
-  const verdict = reconcile(synthesis && parseSynthesis(read(synthesis.reply)), positions, remaining);
+  const verdict = reconcile(synthesis && parseSynthesis(read(synthesis.reply)), positions, lost, remaining);
   const loss = `Only ${remaining} of ${request.seats.length} seats answered to the end${remaining < 2 ? ', which is not a debate' : ''}.`;
   const causes = lost.map(({ provider, round, reason }) => `${provider} was lost in round ${round} (${reason}).`);
   return {

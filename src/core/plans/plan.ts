@@ -107,7 +107,11 @@ function problemsOf(tasks: Task[], context: PlanContext): string[] {
 }
 
 /** Checks a plan in the original autopilot's schema, and turns it into tasks. The error names every fault. */
-export function parsePlan(value: unknown, subject: string, context: PlanContext): { goal?: string; tasks: Task[] } {
+export function parsePlan(
+  value: unknown,
+  subject: string,
+  context: PlanContext,
+): { goal?: string; tasks: Task[]; checkpoints: Map<string, string> } {
   const plan = validate(planSchema, value, subject);
   const tasks = plan.tasks.map(
     (task): Task => ({
@@ -128,5 +132,8 @@ export function parsePlan(value: unknown, subject: string, context: PlanContext)
   const problems = problemsOf(tasks, context);
   if (problems.length > 0)
     throw new UserError(`${subject} is invalid: ${problems.slice(0, 20).join('; ')}. Correct it and try again.`);
-  return { goal: plan.goal, tasks };
+  const checkpoints = new Map(
+    plan.tasks.flatMap(({ id, gitCheckpoint }) => (gitCheckpoint ? [[id, gitCheckpoint]] : [])),
+  );
+  return { goal: plan.goal, tasks, checkpoints };
 }

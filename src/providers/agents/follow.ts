@@ -13,15 +13,17 @@ function retriedFailure(message: string): CallError {
 }
 
 /** Reads a CLI's output as it grows. It starts from the top, so a worker that adopts the process misses nothing. */
-export function followStream<Event>(stream: Stream<Event>, { dir, maxTurns }: ProviderCall) {
+export function followStream<Event>(stream: Stream<Event>, { dir, maxTurns, spent }: ProviderCall) {
   const [newOutput, newLog] = [lineReader(join(dir, 'stdout')), lineReader(join(dir, 'stderr'))];
   const events: Event[] = [];
   const toolCalls: string[] = [];
   const turns = new Set<unknown>();
   let runaway: string | undefined;
   let retried: string | undefined;
+  let overCap: CallError | undefined;
 
   function catchUp(): void {
+    const known = events.length;
     for (const event of jsonLines<Event>(newOutput())) {
       events.push(event);
       toolCalls.push(...stream.toolCalls(event).map((toolCall) => JSON.stringify(toolCall)));
@@ -30,6 +32,11 @@ export function followStream<Event>(stream: Stream<Event>, { dir, maxTurns }: Pr
       runaway ??= breakerReason(toolCalls, turns.size, maxTurns);
       retried ??= stream.retrying?.({ event });
     }
+    const usage = events.length > known && stream.usage(events);
+    if (usage)
+      spent(usage).catch((error) => {
+        overCap = error;
+      });
     if (stream.retrying) for (const log of newLog()) retried ??= stream.retrying({ log });
   }
 
@@ -41,9 +48,9 @@ export function followStream<Event>(stream: Stream<Event>, { dir, maxTurns }: Pr
     };
   return {
     /** Why the process must be stopped now. */
-    watch: current(() => runaway ?? (retried && 'it began to retry')),
+    watch: current(() => runaway ?? (overCap && 'a spend cap was reached') ?? (retried && 'it began to retry')),
     events: current(() => events),
-    /** The failure that the CLI was stopped from retrying. */
-    failure: current(() => (runaway || !retried ? undefined : retriedFailure(retried))),
+    /** What the CLI was stopped for, if that was a cap or a failure that it began to retry. */
+    failure: current(() => (runaway ? undefined : (overCap ?? (retried ? retriedFailure(retried) : undefined)))),
   };
 }

@@ -2,18 +2,22 @@ import type { ModelMessage, StepResult, ToolSet } from 'ai';
 import { CallError } from '../../core/errors.ts';
 import type { Usage } from '../../core/job.ts';
 import { setting, wholeNumber } from '../../core/setting.ts';
+import { tokensIn } from '../../core/text.ts';
 import { holdOpen } from '../../system/in-flight.ts';
 import type { ProviderCall } from '../provider.ts';
 import type { ApiDescription, Route } from './description.ts';
 import { failureOf } from './errors.ts';
 import type { Transport } from './transport.ts';
-import { addUsage, tokensIn, totalTokens, usageOf } from './usage.ts';
+import { addUsage, totalTokens, usageOf } from './usage.ts';
 
 export const tokenLimit = setting(
   'E3D_PILOT_PROVIDER_TOKEN_LIMIT',
   wholeNumber.optional(),
   'Most tokens, sent and received, in one call to an API provider, over all its turns. A call that passes it fails. 0 is no limit.',
 );
+
+/** Those that the SDK has no name for, from servers that are only nearly compatible. */
+const GOOD_ENDINGS = /^(?:pause_turn|end_turn|eos(?:_token)?|end|stop(?:_sequence)?|completed?|tool_(?:use|call))$/i;
 
 export type Turn = StepResult<ToolSet>;
 
@@ -45,6 +49,10 @@ export class Client {
     private readonly transport: Transport,
     private readonly limits: RequestLimits,
   ) {}
+
+  get used(): Usage | undefined {
+    return this.usage && { ...this.usage, usd: this.api.free?.(this.call.env) ? 0 : undefined };
+  }
 
   /** Throws if the call has passed its token limit, or would with `more`. */
   checkTokens(more = 0): void {
@@ -82,6 +90,7 @@ export class Client {
     const timeoutMs = Math.ceil(Math.min(withinMs, this.limits.timeoutMs));
     const deadline = AbortSignal.timeout(timeoutMs);
     const errors: unknown[] = [];
+    let received = '';
     const note = (error: unknown): undefined => void errors.push(error);
     const result = streamText({
       model: wrapLanguageModel({ model: route.model, middleware: this.transport.streaming(route.whole) }),
@@ -93,13 +102,24 @@ export class Client {
       maxRetries: 0,
       abortSignal: AbortSignal.any([this.call.signal, deadline]),
       onError: ({ error }) => note(error),
+      onChunk: ({ chunk }) => {
+        received += 'text' in chunk ? chunk.text : 'delta' in chunk ? chunk.delta : '';
+      },
     });
     const turn = await result.steps.then(([step]) => step, note);
-    // A stream that is cut short can end without any error, but never with a reason from the vendor.
-    const ended = turn && (turn.rawFinishReason || !['other', 'error'].includes(turn.finishReason));
+    // A stream that is cut short can end without any error, but never with a reason that means it is whole.
+    const ended =
+      turn && (!['other', 'error'].includes(turn.finishReason) || GOOD_ENDINGS.test(turn.rawFinishReason ?? ''));
     if (turn && (ended || turn.usage.inputTokens)) {
       this.usage = addUsage(this.usage, usageOf(turn.usage, messages, turn.content));
       this.model = turn.response.modelId;
+    } else if (received || deadline.aborted) {
+      // The vendor was at work on it, and will bill for that.
+      this.usage = addUsage(this.usage, {
+        inputTokens: tokensIn(messages),
+        outputTokens: tokensIn(received),
+        estimated: true,
+      });
     }
     if (ended && errors.length === 0 && turn.finishReason !== 'error') return turn;
     if (deadline.aborted) throw new CallError('timeout', `timed out after ${timeoutMs / 1000} s`);

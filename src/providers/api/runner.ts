@@ -1,4 +1,4 @@
-import { CallError } from '../../core/errors.ts';
+import { CallError, isTurnedAway } from '../../core/errors.ts';
 import type { Usage } from '../../core/job.ts';
 import { type Env, positiveWhole, seconds, setting } from '../../core/setting.ts';
 import { brokenKeyFile, keySettings, missingKey, readKey } from '../keys.ts';
@@ -23,11 +23,9 @@ async function converse(client: Client, target: Target): Promise<Pick<Answer, 't
   return call.search ? answerSearching(client, target, answerPlainly) : { text: await answerPlainly(call.prompt) };
 }
 
+/** The client counts every request that a vendor may bill, so a failure that it has no count for was free. */
 function usageBefore({ kind }: CallError, usage?: Usage): Usage | undefined {
-  // A request that we gave up on has used an unknown amount. One that the vendor failed is not billed.
-  if (kind === 'timeout') return usage && { ...usage, estimated: true };
-  const turnedAway = kind === 'auth' || kind === 'quota' || kind === 'unavailable';
-  return usage ?? (turnedAway ? undefined : { inputTokens: 0, outputTokens: 0, usd: 0 });
+  return usage ?? (isTurnedAway(kind) ? undefined : { inputTokens: 0, outputTokens: 0, usd: 0 });
 }
 
 async function callApi(api: ApiDescription, call: ProviderCall, limits: RequestLimits): Promise<Answer> {
@@ -36,12 +34,12 @@ async function callApi(api: ApiDescription, call: ProviderCall, limits: RequestL
   const client = new Client(api, call, transport, limits);
   const apiKey = (api.key && readKey(api.key, env)) ?? '';
   const baseURL = (api.baseUrl.read(env) ?? '').replace(/\/+$/, '');
-  const used = () => client.usage && { ...client.usage, usd: api.free?.(env) ? 0 : undefined };
+
   try {
     const answer = await converse(client, { env, apiKey, baseURL, model, thinking, fetch: transport.fetch });
-    return { ...answer, model: client.model, usage: used() };
+    return { ...answer, model: client.model, usage: client.used };
   } catch (error) {
-    if (error instanceof CallError) error.usage = usageBefore(error, used());
+    if (error instanceof CallError) error.usage = usageBefore(error, client.used);
     throw error;
   }
 }

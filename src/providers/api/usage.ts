@@ -1,7 +1,6 @@
 import type { LanguageModelUsage } from 'ai';
 import type { Usage } from '../../core/job.ts';
-
-export const tokensIn = (value: unknown): number => Math.ceil(JSON.stringify(value).length / 4);
+import { tokensIn } from '../../core/text.ts';
 
 export const totalTokens = (usage?: Usage): number => (usage ? usage.inputTokens + usage.outputTokens : 0);
 

@@ -68,6 +68,7 @@ class ToolLoop {
   private async buyTurn(): Promise<Turn> {
     const { client, route, state, signal } = this;
     const { env, prompt } = client.call;
+    if (client.used) await client.call.spent(client.used);
     const tools = Object.fromEntries(
       Object.entries(this.tools).map(([name, { description, inputSchema }]) => [
         name,
