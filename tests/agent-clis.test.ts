@@ -128,6 +128,19 @@ describe('recorded streams', () => {
     expect(lost).toEqual(each(RECORDED, expect.stringContaining('more than 2 turns')));
   });
 
+  test('are stopped in mid-call once their own counts pass a cap', async () => {
+    const firstTurn = recording('claude', 'loop').split('\n').slice(0, 2).join('\n');
+    standIn('claude', `${say(firstTurn.replace('"input_tokens":100', '"input_tokens":9000000'))}\n${HANG}`);
+    const { stdout } = await world.debate(['Q?', '--providers', 'a,b,claude', '--json'], {
+      env: { E3D_PILOT_RUN_USD: '10' },
+    });
+    expect(JSON.parse(stdout).seats_unavailable).toContainEqual({
+      provider: 'claude',
+      round: 1,
+      reason: expect.stringContaining('Raise E3D_PILOT_RUN_USD'),
+    });
+  });
+
   test("do not make a quota error of a crash that quotes a file's words", async () => {
     world.userConfig({ fallbacks: { codex: ['c'] } });
     standIn('codex', `${say(recording('codex', 'loop').split('\n')[0])}\necho 'bad patch: usage limit' >&2; exit 1`);

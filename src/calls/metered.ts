@@ -50,8 +50,8 @@ export function meteredCall(
     const settle = (used: Partial<Cost>): void => recordUsage(job, { ...held, ...used, settled: true });
 
     let isOver = false;
-    const spent = async (usage: Usage): Promise<void> => {
-      const cost = await costOf(voice, access, usage, profile);
+    const spent = async (usage: Usage, model?: string): Promise<void> => {
+      const cost = await costOf(voice, access, usage, profile, { model });
       if (isOver) return;
       held = enlarge(job, held, cost);
       requireRoom(job, held);

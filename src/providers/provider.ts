@@ -28,7 +28,7 @@ export interface ProviderCall {
   redact(text: string): string;
   timeoutMs: number;
   /** Tells the governor what this attempt has used so far. It rejects with a `budget` failure when a cap allows no more. */
-  spent(usage: Usage): Promise<void>;
+  spent(usage: Usage, model?: string): Promise<void>;
   /** For `breakerReason`. */
   maxTurns: number;
   signal: AbortSignal;

@@ -33,6 +33,8 @@ export interface Stream<Event> {
   /** For a CLI whose retries have no switch: the error that an event or a line of its log says it will retry. */
   retrying?(entry: { event?: Event; log?: string }): string | undefined;
   usage(events: Event[]): Usage | undefined;
+  /** The model at work, for a CLI that gives no price until it has finished. */
+  model?(events: Event[]): string | undefined;
   /** Throws the failure that the stream reports, whatever the exit code. Undefined when the stream has no ending. */
   answer(events: Event[], finished: Finished, call: CliCall): Pick<Answer, 'text' | 'model'> | undefined;
 }

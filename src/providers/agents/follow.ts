@@ -34,7 +34,7 @@ export function followStream<Event>(stream: Stream<Event>, { dir, maxTurns, spen
     }
     const usage = events.length > known && stream.usage(events);
     if (usage)
-      spent(usage).catch((error) => {
+      spent(usage, stream.model?.(events)).catch((error) => {
         overCap = error;
       });
     if (stream.retrying) for (const log of newLog()) retried ??= stream.retrying({ log });

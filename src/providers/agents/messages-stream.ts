@@ -6,7 +6,11 @@ export interface MessagesEvent {
   type: string;
   subtype?: string;
   model?: string;
-  message?: { id?: string; content?: { type: string; text?: string; name?: string; input?: unknown }[] };
+  message?: {
+    id?: string;
+    usage?: Record<string, number>;
+    content?: { type: string; text?: string; name?: string; input?: unknown }[];
+  };
   result?: string;
   errors?: string[];
   is_error?: boolean;
@@ -19,6 +23,7 @@ export interface MessagesEvent {
 }
 
 const blocksOf = (message: MessagesEvent['message']) => (Array.isArray(message?.content) ? message.content : []);
+const modelOf = (events: MessagesEvent[]) => events.find((event) => event.type === 'system' && event.model)?.model;
 const resultOf = (events: MessagesEvent[]) => events.findLast(({ type }) => type === 'result');
 
 /** After the output limit, the CLI has the model go on in a new message, and its result holds only that last piece. */
@@ -39,17 +44,22 @@ export const messagesStream: Stream<MessagesEvent> = {
       ? blocksOf(message).flatMap((block) => (block.type === 'tool_use' ? [[block.name, block.input]] : []))
       : [],
   turn: ({ type, message }) => (type === 'assistant' ? message?.id : undefined),
+  model: modelOf,
   usage(events) {
-    const { usage = {}, total_cost_usd } = resultOf(events) ?? {};
-    return totalUsage([
-      {
+    // Until the result comes there are only the messages' own counts, whose output is too low.
+    const messages = new Map(
+      events.flatMap(({ type, message }) => (type === 'assistant' && message ? [[message.id, message]] : [])),
+    );
+    const result = resultOf(events);
+    return totalUsage(
+      (result ? [result] : [...messages.values()]).map(({ usage = {} }) => ({
         input: usage.input_tokens,
         output: usage.output_tokens,
         cacheRead: usage.cache_read_input_tokens,
         cacheWrite: usage.cache_creation_input_tokens,
-        usd: total_cost_usd,
-      },
-    ]);
+        usd: result?.total_cost_usd,
+      })),
+    );
   },
   answer(events) {
     const result = resultOf(events);
@@ -66,7 +76,7 @@ export const messagesStream: Stream<MessagesEvent> = {
     }
     return {
       text: rejoined(events) ?? result.result ?? '',
-      model: events.find((event) => event.type === 'system' && event.model)?.model,
+      model: modelOf(events),
     };
   },
 };
