@@ -129,7 +129,7 @@ describe('recorded streams', () => {
   });
 
   test('are stopped in mid-call once their own counts pass a cap', async () => {
-    const firstTurn = recording('claude', 'loop').split('\n').slice(0, 2).join('\n');
+    const firstTurn = /^[\s\S]*?"type":"assistant".*/.exec(recording('claude', 'loop'))[0];
     standIn('claude', `${say(firstTurn.replace('"input_tokens":100', '"input_tokens":9000000'))}\n${HANG}`);
     const { stdout } = await world.debate(['Q?', '--providers', 'a,b,claude', '--json'], {
       env: { E3D_PILOT_RUN_USD: '10' },

@@ -44,6 +44,11 @@ describe.each([[['worker']], [['server', 'worker']]])('after kill -9 of %j, with
     const held = holdDebate();
     const running = world.json(DEBATE);
     await held();
+    // A real call lasts long enough to heartbeat, and the next attempt is handed that heartbeat.
+    const [{ id }] = await world.json(['jobs', 'list']);
+    await expect
+      .poll(() => world.temporal('describe', '--workflow-id', id, '--output', 'json'), { interval: 500 })
+      .toContain('heartbeatDetails');
     await world.kill(...parts);
     await adopted('round-2-seat-2');
     world.open('go');

@@ -137,7 +137,18 @@ describe("through the engine's port", () => {
       '--input-meta',
       'encoding=binary/odd',
     );
-    expect(await queryStatus(workflow_id)).toEqual({ answers: {}, refusedUnsigned: 7, signature: expect.any(String) });
+    await temporal(
+      'signal',
+      '--workflow-id',
+      workflow_id,
+      '--name',
+      'approve',
+      '--input',
+      '',
+      '--input-meta',
+      'encoding=binary/null',
+    );
+    expect(await queryStatus(workflow_id)).toEqual({ answers: {}, refusedUnsigned: 8, signature: expect.any(String) });
     expect(repo.events()).toHaveLength(2);
     expect((await repo.json(['ideas', 'approve', id])).status).toBe('approved_for_implementation');
   });

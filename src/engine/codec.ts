@@ -5,7 +5,8 @@ import type { Signer } from '../system/signer.ts';
 const SIGNATURE = 'e3d-signature';
 const JSON_ENCODING = 'json/plain';
 const bytes = (text: string): Uint8Array => new TextEncoder().encode(text);
-const text = (data: Uint8Array | null | undefined): string => new TextDecoder().decode(data ?? undefined);
+// An empty payload, such as a heartbeat's, comes back from the wire with a plain array for its bytes.
+const text = (data: Uint8Array | null | undefined): string => Buffer.from(data ?? []).toString();
 const jsonPayload = (value: object): Payload => ({
   metadata: { encoding: bytes(JSON_ENCODING) },
   data: bytes(JSON.stringify(value)),

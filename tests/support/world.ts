@@ -1,7 +1,8 @@
+import { setMaxListeners } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa, execaSync } from 'execa';
-import { afterAll, beforeEach, expect, inject } from 'vitest';
+import { afterAll, afterEach, beforeEach, expect, inject } from 'vitest';
 import { DEBATE, makeRepository, makeScratch, PILOT } from '../../scripts/scratch.ts';
 import { providerScript } from './script.ts';
 
@@ -42,12 +43,16 @@ export function useWorld(settings = {}) {
   const fresh = (name) => join(scratch.dir, `${name}-${++serial}`);
   const home = join(scratch.env.HOME, '.e3d-pilot');
 
+  // A command left waiting by a failed test would keep restarting the engine.
+  let commands = new AbortController();
+  setMaxListeners(0, commands.signal);
   const start = (program, args, { env = {}, ...options } = {}) =>
     execa(process.execPath, [program, ...args], {
       cwd: scratch.dir,
       env: { ...world.env, ...env },
       extendEnv: false,
       reject: false,
+      cancelSignal: commands.signal,
       ...('input' in options ? {} : { stdin: 'ignore' }),
       ...options,
     });
@@ -136,9 +141,14 @@ export function useWorld(settings = {}) {
     for (const name of ['a', 'b', 'c']) world.provider(name);
     rmSync(join(home, 'config.json'), { force: true });
   });
+  afterEach(() => {
+    commands.abort();
+    commands = new AbortController();
+    setMaxListeners(0, commands.signal);
+  });
   afterAll(async () => {
     await world.pilot(['engine', 'stop']);
-    rmSync(scratch.dir, { recursive: true, force: true });
+    rmSync(scratch.dir, { recursive: true, force: true, maxRetries: 5 });
   });
   return world;
 }
