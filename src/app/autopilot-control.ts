@@ -66,7 +66,7 @@ export async function stopAutopilot(context: Context, options: RepoOption): Prom
   return runStatus(job);
 }
 
-/** Routing changes only between sessions of a run. One that merely waits for quota can end its session at once. */
+/** Routing changes only while a run is at rest. One that merely waits for quota can come to rest at once. */
 async function bringToRest(context: Context, job: Job): Promise<void> {
   if (runStatus(job).status !== 'paused_quota') {
     throw new UserError(`Run ${job.id} is running. To change its models, use "e3d-pilot autopilot pause" first.`);
