@@ -53,6 +53,13 @@ describe('in a repository as people really have it', () => {
     expect((await repo.implement()).result).toMatchObject({ status: 'failed', failure_output: 'refused' });
   });
 
+  test("a hook's additions to the commit message are kept", async () => {
+    const repo = world.repo();
+    write(join(repo.path, '.git/hooks/commit-msg'), '#!/bin/sh\necho "Ticket: 7" >>"$1"', 0o755);
+    const { result } = await repo.implement();
+    expect(repo.git('log', '-1', '--format=%(trailers:key=Ticket)', result.branch).trim()).toBe('Ticket: 7');
+  });
+
   test('source that git calls binary is still counted, reviewed and searched for secrets', async () => {
     const implement = async (execute, env?) => {
       world.provider('a', { execute });

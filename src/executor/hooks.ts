@@ -1,4 +1,4 @@
-import { accessSync, constants, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Setback } from '../core/run.ts';
 import type { Job } from '../jobs/job.ts';
@@ -62,12 +62,5 @@ export async function runCommitHooks(
       return { message, setback: setbackOf(job, step, `the repository's ${hook} hook`, result) };
   }
   // The hook may have swapped the file for a link to something that it could not read itself.
-  return {
-    message: job.redact(
-      readFileSync(env.E3D_MESSAGE, {
-        encoding: 'utf8',
-        flag: constants.O_RDONLY | constants.O_NOFOLLOW,
-      } as object).toString(),
-    ),
-  };
+  return { message: lstatSync(env.E3D_MESSAGE).isFile() ? job.redact(readFileSync(env.E3D_MESSAGE, 'utf8')) : message };
 }

@@ -70,7 +70,8 @@ export const claude = cliProvider({
         CLAUDE_CODE_DISABLE_IN_PROCESS_SHELL_READS: '1',
         // Otherwise "@path" in a prompt sends that file to the model.
         CLAUDE_CODE_DISABLE_ATTACHMENTS: '1',
-        CLAUDE_CODE_MAX_RETRIES: '0',
+        // Our retry starts the conversation again, so once there are turns to lose, Claude's own come first.
+        CLAUDE_CODE_MAX_RETRIES: access === 'text' ? '0' : '3',
         CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK: '1',
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
         ...(thinking === 'off' && { CLAUDE_CODE_DISABLE_THINKING: '1' }),
