@@ -12,6 +12,7 @@ const send = (workflow, name, input?) =>
   temporal('signal', '--workflow-id', workflow, '--name', name, ...(input ? ['--input', JSON.stringify(input)] : []));
 const queryStatus = async (workflow) =>
   JSON.parse(await temporal('query', '--workflow-id', workflow, '--name', 'status', '--output', 'json')).queryResult[0];
+const editIdea = (repo) => writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
 const statusOf = async (repo, id) => (await repo.json(['ideas', 'show', id])).status;
 
 describe('the gate', () => {
@@ -62,7 +63,7 @@ describe('the gate', () => {
     const repo = world.repo();
     const id = await repo.propose();
     await repo.json(['ideas', 'approve', id]);
-    writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
+    editIdea(repo);
     expectRefusal(await repo.pilot(['ideas', 'implement', id]), /has changed since it was approved/);
     expect(world.calls()).toEqual([]);
   });
@@ -72,7 +73,7 @@ describe('the gate', () => {
     const repo = world.repo();
     const running = repo.implement();
     await world.started('a execute phase-1');
-    writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
+    editIdea(repo);
     world.open('go');
     expect((await running).stderr).toContain('no longer holds the approval');
     expect(repo.branches()).toEqual([]);
@@ -157,7 +158,7 @@ describe("through the engine's port", () => {
     const repo = world.repo();
     const id = await repo.propose();
     const { workflow_id, name, input } = await repo.json(['ideas', 'approve', id, '--print-signal']);
-    writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
+    editIdea(repo);
     await send(workflow_id, name, input);
     await expect
       .poll(async () => (await queryStatus(workflow_id)).answers[input.request_id])

@@ -42,7 +42,7 @@ async function send(context: Context, job: Job, signal: ControlName, autoWait?: 
   const heard = (): boolean => job.outcome() !== undefined || (signal !== 'stop' && serialOf(job) >= message.serial);
   while (!heard()) {
     await (await context.session()).signalJob(job, signal, message);
-    if (!(await waitUntil(heard, 2000))) await (await context.session()).revive?.();
+    if (!(await waitUntil(heard, 2000))) await context.keepEngineUp();
   }
 }
 

@@ -12,6 +12,7 @@ import { WORKSPACE } from '../core/run.ts';
 import { AUTOPILOT_BREAKERS, autopilotSettings } from '../core/settings.ts';
 import { type Control, POLICY, type Policy, TASKS } from '../core/task-graph.ts';
 import { oneLine, timestamp, unixLines } from '../core/text.ts';
+import { branchOf } from '../executor/landed.ts';
 import { ask } from '../git/git.ts';
 import { commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
@@ -140,7 +141,7 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
     job.writeJson(
       POLICY,
       policyFor(context, routing, {
-        run: `e3d-pilot/${job.id}`,
+        run: branchOf(job),
         user: options.branch ? undefined : checkedOut?.replace('refs/heads/', ''),
       }),
     );

@@ -10,7 +10,7 @@ import {
   TIERS,
   type Tier,
 } from '../core/plans/routing.ts';
-import { parseProviderSpec, providerList } from '../core/provider-spec.ts';
+import { parseProviderSpec, providerList, splitThinking } from '../core/provider-spec.ts';
 import { requireAccess, resolveVoice, unavailableError, whyUnavailable } from '../providers/registry.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
@@ -19,8 +19,8 @@ import { type RepoOption, repositoryFor } from './repository.ts';
 /** Reads `primary[@level][,fallback...]`. */
 export function parseRoute(text: string): Route {
   const [first = '', ...fallbacks] = providerList(text).map(fromPiName);
-  const thinkingLevel = parseProviderSpec(first)?.thinking;
-  return { primary: thinkingLevel ? first.slice(0, first.lastIndexOf('@')) : first, thinkingLevel, fallbacks };
+  const [primary, thinkingLevel] = splitThinking(first);
+  return { primary, thinkingLevel, fallbacks };
 }
 
 const NOTHING_TO_CHOOSE =

@@ -1,12 +1,12 @@
 import type { JobOutcome } from '../core/job.ts';
 import { AUTOPILOT_REQUEST, type AutopilotRequest, CONTROL, type RunStatus } from '../core/plans/types.ts';
-import { parseProviderSpec } from '../core/provider-spec.ts';
+import { splitThinking } from '../core/provider-spec.ts';
 import type { Setback } from '../core/run.ts';
 import { type Control, inDependencyOrder, type Task, type TaskState } from '../core/task-graph.ts';
 import { oneLine, tail, timestamp } from '../core/text.ts';
 import { followedBranches } from '../executor/branches.ts';
 import { detailOf } from '../executor/commands.ts';
-import { landingsOf } from '../executor/landed.ts';
+import { commitsOf } from '../executor/landed.ts';
 import { policyOf, stateOf, tasksOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
@@ -49,7 +49,7 @@ function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | u
   const { routing } = policyOf(job);
   const provider = state.provider ?? task.model ?? routing[task.tier].primary;
   const setback = state.halted ?? state.setback;
-  const thinking = parseProviderSpec(provider)?.thinking;
+  const [model, thinking] = splitThinking(provider);
   return {
     id: task.id,
     title: task.title,
@@ -57,7 +57,7 @@ function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | u
     dependencies: task.dependencies,
     role: task.role,
     complexityTier: task.tier === 'reviewer' ? 'standard' : task.tier,
-    model: thinking ? provider.slice(0, provider.lastIndexOf('@')) : provider,
+    model,
     thinkingLevel: thinking ?? routing[task.tier].thinkingLevel ?? task.thinking ?? null,
     allowedTools: task.tools ?? ROLE_TOOLS[task.role === 'coder' ? 'coder' : 'other'],
     filesToTouch: [...task.files, ...(state.granted ?? [])],
@@ -85,7 +85,7 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
   const { replaced, round } = historyOf(job);
   const states = new Map([...replaced, ...tasks].map(({ id }) => [id, stateOf(job, id)]));
   const state = (id: string): TaskState => states.get(id) as TaskState;
-  const commits = landingsOf(job).filter(({ changed }) => changed);
+  const commits = commitsOf(job);
   const checkpoints = new Map(commits.map(({ task, commit }) => [task, commit]));
   const blockers = new Map<string, string | undefined>();
   for (const { id, dependencies } of inDependencyOrder(tasks)) {

@@ -4,9 +4,10 @@ import type { Ask } from '../core/asks/ask.ts';
 import { asks, type CallRequest } from '../core/asks/index.ts';
 import { CallError, type FailureKind, UserError } from '../core/errors.ts';
 import type { CallFailure, CallResult } from '../core/job.ts';
+import { parseProviderSpec } from '../core/provider-spec.ts';
 import { Unreadable } from '../core/replies.ts';
 import { callSettings, spendSettings } from '../core/settings.ts';
-import { fenced, oneLine, paragraphs, tail, unixLines } from '../core/text.ts';
+import { fenced, oneLine, paragraphs, tail, timestamp, unixLines } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { processDir } from '../jobs/registry.ts';
 import { commandEnvOf, sandboxOf } from '../jobs/workspace.ts';
@@ -124,7 +125,9 @@ function quotaOptions(
   return {
     resetAt: error.resetAt ?? Date.now() + spendSettings.quotaPoll.read(job.env) * 1000,
     maxWaitMs: wait.read(job.env) * 1000,
-    fallbacks: [...new Set([...routed, ...(fallbacks[provider] ?? fallbacks[provider.split(/[:@]/)[0] ?? ''] ?? [])])],
+    fallbacks: [
+      ...new Set([...routed, ...(fallbacks[provider] ?? fallbacks[parseProviderSpec(provider)?.name ?? ''] ?? [])]),
+    ],
   };
 }
 
@@ -160,7 +163,7 @@ function report(job: Job, request: CallRequest, result: CallResult): void {
   if (result.ok) job.report({ ...step, type: 'ended', usd: result.usage.usd });
   else {
     const until = result.quota
-      ? ` (out of quota; the next try is due at ${new Date(result.quota.resetAt).toISOString().slice(0, 19)}Z)`
+      ? ` (out of quota; the next try is due at ${timestamp(new Date(result.quota.resetAt))})`
       : '';
     job.report({ ...step, type: 'failed', detail: `${result.reason}${until}` });
   }

@@ -1,4 +1,4 @@
-import { plain } from '../core/text.ts';
+import { dollars, plain } from '../core/text.ts';
 
 /** Everything shown may hold a model's or a stranger's text, so nothing reaches the terminal with control codes in it. */
 export function print(text: string): void {
@@ -33,8 +33,6 @@ export function table(rows: string[][]): string {
 export function fields(entries: Record<string, string | number | false | null | undefined>): string {
   return table(Object.entries(entries).flatMap(([label, value]) => (value ? [[label, String(value)]] : [])));
 }
-
-export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 
 /** An unknown price is never shown as zero. */
 export function cost({ usd, unknown_price_calls: unknown }: { usd: number; unknown_price_calls: number }): string {

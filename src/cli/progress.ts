@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import type { Progress } from '../core/job.ts';
-import { plain } from '../core/text.ts';
-import { dollars, say } from './output.ts';
+import { dollars, plain } from '../core/text.ts';
+import { say } from './output.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const PANEL_MS = 400;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { PROVIDER_SPEC } from './provider-spec.ts';
 
 const command = z.string().trim().min(1);
-const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
+export const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
 const panel = z
   .union([provider, z.array(provider).min(1)], 'expected a provider or a list of providers')
   .transform((value) => [...new Set([value].flat())]);

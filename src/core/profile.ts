@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { PROVIDER_SPEC } from './provider-spec.ts';
+import { provider } from './config.ts';
 import type { Env } from './setting.ts';
 
-const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
 const perMillion = z.number().min(0);
 
 /** `config.json` in the home folder: what a user sets once for every repository and front end. */

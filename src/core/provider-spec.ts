@@ -21,6 +21,12 @@ export function parseProviderSpec(text: string): ProviderSpec | undefined {
   return name ? { name, model, thinking: thinking as Thinking | undefined } : undefined;
 }
 
+/** The provider and model, and apart from them the thinking level. */
+export function splitThinking(text: string): [string, Thinking | undefined] {
+  const thinking = parseProviderSpec(text)?.thinking;
+  return [thinking ? text.slice(0, text.lastIndexOf('@')) : text, thinking];
+}
+
 /**
  * A model may choose a model only among the providers that the user configured, and never past a model that the user
  * pinned: it must not send code to another vendor or raise the bill.

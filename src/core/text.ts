@@ -49,3 +49,5 @@ export function timestamp(date = new Date()): string {
 /** An estimate, for providers that report no counts. */
 export const tokensIn = (value: unknown): number =>
   Math.ceil((typeof value === 'string' ? value : JSON.stringify(value)).length / 4);
+
+export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { appendFileSync, cpSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { verdictText } from '../core/debate/result.ts';
 import type { DebateRecord, DebateRequest } from '../core/debate/types.ts';
@@ -6,6 +6,7 @@ import { debateSettings } from '../core/settings.ts';
 import { paragraphs, timestamp } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { sha256 } from '../system/digest.ts';
+import { namesIn } from '../system/files.ts';
 import type { DebateResult, SpokenTurn } from './result.ts';
 
 /** Programs split a transcript at its headings, so model text must not be able to forge one. */
@@ -94,7 +95,7 @@ export function writeDebateFiles(
     for (const name of files) cpSync(job.path(name), join(request.outDir, name));
     // Our own files from an earlier debate there. They are still in that debate's job folder.
     const calls = join(request.outDir, 'calls');
-    for (const name of existsSync(calls) ? readdirSync(calls) : [])
+    for (const name of namesIn(calls))
       if (/^(round-\d+-seat|synthesis)-\d+.*\.md$/.test(name)) rmSync(join(calls, name));
     if (job.has('calls'))
       cpSync(job.path('calls'), calls, {

@@ -32,7 +32,7 @@ export class Session {
   constructor(
     readonly engine: Engine,
     running: RunningEngine,
-    readonly revive?: () => Promise<RunningEngine>,
+    private readonly revive?: () => Promise<RunningEngine>,
   ) {
     this.#signer = openSigner(engine.env);
     this.#running = running;

@@ -2,7 +2,7 @@ import { branchState, fastForward } from '../git/fast-forward.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { inTurn } from '../system/in-turn.ts';
-import { landingsOf } from './landed.ts';
+import { commitsOf } from './landed.ts';
 import { policyOf } from './state.ts';
 import { repositoryOf } from './worktrees.ts';
 
@@ -33,7 +33,7 @@ async function advance(job: Job, whose: 'run' | 'user', branch: string, line: st
 export function advanceBranches(job: Job): Promise<void> {
   return inTurn(`${job.id} branches`, async () => {
     const { branches } = policyOf(job);
-    const commits = landingsOf(job).flatMap(({ commit, changed }) => (changed ? [commit] : []));
+    const commits = commitsOf(job).map(({ commit }) => commit);
     if (!branches || commits.length === 0) return;
     const line = [workspaceOf(job).baseSha, ...commits];
     await advance(job, 'run', branches.run, line);

@@ -21,3 +21,8 @@ export function recordLanding(job: Job, landing: Landing): void {
 
 /** Where a job keeps work that is on no branch. */
 export const savedRef = (job: Job, name = ''): string => `refs/e3d-pilot/${job.id}/${name}`;
+
+/** The landings that made a commit. */
+export const commitsOf = (job: Job): Landing[] => landingsOf(job).filter(({ changed }) => changed);
+
+export const branchOf = (job: Job): string => `e3d-pilot/${job.id}`;

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { deleteRefs, refsUnder } from '../git/commits.ts';
 import type { Job } from '../jobs/job.ts';
 import { worktreePath } from '../jobs/workspace.ts';
+import { namesIn } from '../system/files.ts';
 import { discardFolder } from '../system/trash.ts';
 import { finishAttempt, releaseWorktree } from './attempt.ts';
 import { savedRef } from './landed.ts';
@@ -16,9 +17,8 @@ export async function tearDown(job: Job): Promise<void> {
   }
   for (const name of Object.keys(leasesOf(job))) await releaseWorktree(job, name);
   const folder = worktreePath(job);
-  const names = (existsSync(folder) ? readdirSync(folder) : []).map((name) => name.replace(/\..*/, ''));
-  for (const name of new Set([...names, ...(job.has('setup') ? readdirSync(job.path('setup')) : [])]))
-    worktreeOf(job, name).unregister();
+  const names = namesIn(folder).map((name) => name.replace(/\..*/, ''));
+  for (const name of new Set([...names, ...namesIn(job.path('setup'))])) worktreeOf(job, name).unregister();
   discardFolder(job.home, folder);
   for (const ref of [`steps/${localStep('')}`, 'setup']) rmSync(job.path(ref), { recursive: true, force: true });
 }

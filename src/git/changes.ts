@@ -1,10 +1,8 @@
 import type { FileChange } from '../core/guards.ts';
-import type { Git } from './git.ts';
+import { type Git, MODES } from './git.ts';
 import type { Repository } from './repository.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
-const SUBMODULE_MODE = '160000';
-const SYMLINK_MODE = '120000';
 
 async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> {
   const lines =
@@ -33,8 +31,8 @@ export async function changesBetween({ git, gitDir }: Repository, from: string, 
     const [added, removed] = (fields[total * 2 + index] ?? '').split('\t');
     return {
       path: fields[index * 2 + 1] ?? '',
-      submodule: oldMode === SUBMODULE_MODE || newMode === SUBMODULE_MODE,
-      symlink: newMode === SYMLINK_MODE,
+      submodule: oldMode === MODES.submodule || newMode === MODES.submodule,
+      symlink: newMode === MODES.symlink,
       oldId,
       newId,
       added,

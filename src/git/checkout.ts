@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { lstatSync, mkdirSync, readFileSync, rmSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
-import { type Git, gitIn, nulSeparated } from './git.ts';
+import { type Git, gitIn, MODES, nulSeparated } from './git.ts';
 
 /** Installed and generated files that are never part of a change, even where a repository forgets to ignore them. */
 const BYPRODUCTS = ['node_modules', '__pycache__', '.pytest_cache', '.venv'];
@@ -29,8 +29,6 @@ const WHOLE_INDEX = [
   'core.safecrlf=false',
   'checkout.workers=0',
 ];
-
-const SUBMODULE = '160000';
 
 interface Entry {
   mode: string;
@@ -82,7 +80,7 @@ export class Checkout {
     const file = join(this.folder, path);
     const stat = statOf(file);
     // A submodule's content is compared separately.
-    if (mode === SUBMODULE) return stat?.isDirectory() === true;
+    if (mode === MODES.submodule) return stat?.isDirectory() === true;
     if (!stat?.isFile() || mode !== (stat.mode & 0o100 ? '100755' : '100644')) return false;
     return (
       createHash(id.length === 40 ? 'sha1' : 'sha256')
@@ -119,7 +117,9 @@ export class Checkout {
   }
 
   async submodules(): Promise<{ path: string; commit: string }[]> {
-    return (await this.#entries()).flatMap(({ mode, id, path }) => (mode === SUBMODULE ? [{ path, commit: id }] : []));
+    return (await this.#entries()).flatMap(({ mode, id, path }) =>
+      mode === MODES.submodule ? [{ path, commit: id }] : [],
+    );
   }
 
   /** Those of the files that the index lacks. */

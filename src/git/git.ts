@@ -86,3 +86,6 @@ export async function ask(git: Git, args: string[]): Promise<string | undefined>
 }
 
 export const nulSeparated = (output: string): string[] => output.split('\0').filter(Boolean);
+
+/** The modes of tree entries that are not plain files. */
+export const MODES = { folder: '040000', symlink: '120000', submodule: '160000' };

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { TreeShape } from '../core/plans/types.ts';
 import type { Env } from '../core/setting.ts';
-import { ask, type Git, GitError, gitIn, nulSeparated } from './git.ts';
+import { ask, type Git, GitError, gitIn, MODES, nulSeparated } from './git.ts';
 
 export interface Repository {
   /** The checkout's top folder, with symlinks resolved. */
@@ -81,6 +81,6 @@ export async function treeShape(git: Git, commit: string): Promise<TreeShape> {
   const entries = nulSeparated(await git(['ls-tree', '-r', '-t', '-z', commit]));
   const having = (...modes: string[]): string[] =>
     entries.filter((entry) => modes.includes(entry.slice(0, 6))).map((entry) => entry.slice(entry.indexOf('\t') + 1));
-  const folders = having('040000');
-  return { files: entries.length - folders.length, folders, links: having('120000', '160000') };
+  const folders = having(MODES.folder);
+  return { files: entries.length - folders.length, folders, links: having(MODES.symlink, MODES.submodule) };
 }

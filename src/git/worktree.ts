@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
-import { readIfPresent, readJsonIfPresent, writeWhole } from '../system/files.ts';
+import { namesIn, readIfPresent, readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { inTurn } from '../system/in-turn.ts';
 import { Checkout, statOf } from './checkout.ts';
 import type { Repository } from './repository.ts';
@@ -34,7 +34,7 @@ export class Worktree {
   /** Git's own folder for this worktree, found from the repository's side. */
   #registration(): string | undefined {
     const folder = join(this.repository.gitDir, 'worktrees');
-    const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.startsWith(basename(this.path))) : [];
+    const names = namesIn(folder).filter((name) => name.startsWith(basename(this.path)));
     return names
       .map((name) => join(folder, name))
       .find((entry) => readIfPresent(join(entry, 'gitdir'))?.trim() === join(this.path, '.git'));

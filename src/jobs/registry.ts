@@ -1,12 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CallFailure, Ending, JobRecord } from '../core/job.ts';
 import { oneLine, timestamp } from '../core/text.ts';
-import { errorCode, writeWhole } from '../system/files.ts';
+import { errorCode, namesIn, writeWhole } from '../system/files.ts';
 import { stopProcess } from '../system/supervised.ts';
 import { accessFolder, Job, type JobAccess } from './job.ts';
-
-const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
 /** Makes a job's folder. When its id is taken, the job gets that id with the next free `-N`. */
 export function createJob(home: string, record: Omit<JobRecord, 'schema' | 'created_at'>, access: JobAccess): Job {

@@ -7,7 +7,7 @@ import type { Ending } from '../core/job.ts';
 import type { RunRecord } from '../core/run.ts';
 import { count, oneLine, paragraphs, tail } from '../core/text.ts';
 import { detailOf } from '../executor/commands.ts';
-import { headOf, landingsOf } from '../executor/landed.ts';
+import { branchOf, commitsOf, headOf } from '../executor/landed.ts';
 import { stateOf, tasksOf } from '../executor/state.ts';
 import { pruneSavedRefs, tearDown } from '../executor/teardown.ts';
 import { repositoryOf } from '../executor/worktrees.ts';
@@ -30,8 +30,6 @@ export interface ImplementResult extends ImplementationTarget {
   failure_output?: string;
   usage: Totals;
 }
-
-const branchOf = (job: Job): string => `e3d-pilot/${job.id}`;
 
 /** The branch appears only here, at the very commit that was verified and reviewed. */
 async function publish(job: Job, head: string): Promise<void> {
@@ -71,7 +69,7 @@ async function describeRun(
     base_branch: requestOf(job).baseBranch,
     branch: failure ? null : branchOf(job),
     worktree: null,
-    commit_shas: landingsOf(job).flatMap(({ commit, changed }) => (changed ? [commit] : [])),
+    commit_shas: commitsOf(job).map(({ commit }) => commit),
     changed_files: changes.map(({ path }) => path),
     changed_file_count: changes.length,
     changed_lines: changedLines(changes),

@@ -1,5 +1,6 @@
 import type { Env, Setting } from '../core/setting.ts';
 import { spendSettings } from '../core/settings.ts';
+import { dollars } from '../core/text.ts';
 import type { Amounts } from './tally.ts';
 
 export interface Cap {
@@ -31,8 +32,7 @@ export function capsOf(env: Env): Cap[] {
 export const exceeds = (amount: number, { limit }: Cap): boolean => amount > limit + 1e-9;
 
 export function capMessage({ scope, unit, limit, setting }: Cap, used: number, needed: number): string {
-  const show = (amount: number): string =>
-    unit === 'usd' ? `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}` : `${Math.round(amount)} ${unit}`;
+  const show = (amount: number): string => (unit === 'usd' ? dollars(amount) : `${Math.round(amount)} ${unit}`);
   const later = scope === 'day' ? ', or wait until 00:00 UTC' : '';
   return `the ${scope}'s cap of ${show(limit)} leaves no room for ${show(needed)} more (${show(used)} used). Raise ${setting}${later}`;
 }

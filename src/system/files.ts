@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, isAbsolute, relative } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -23,6 +23,9 @@ export function readJsonIfPresent<Value>(path: string): Value | undefined {
   const text = readIfPresent(path);
   return text ? JSON.parse(text) : undefined;
 }
+
+/** Empty for a folder that does not exist. */
+export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
 export function ensureFolder(path: string): void {
   if (!existsSync(path)) mkdirSync(path, { recursive: true });

@@ -1,4 +1,5 @@
 import { cancelJob, findJob, listJobs } from '../../app/jobs.ts';
+import { timestamp } from '../../core/text.ts';
 import { report, table } from '../output.ts';
 import { follow } from './follow.ts';
 import type { Handler } from './handler.ts';
@@ -9,7 +10,7 @@ export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
   report(options, await listJobs(context), (all) => {
     if (all.length === 0) return 'No jobs yet.';
     const shown = all.filter(({ state }, index) => options.all || index < LATEST || state === 'running');
-    const rows = shown.map(({ id, state, created_at, label }) => [id, state, `${created_at.slice(0, 19)}Z`, label]);
+    const rows = shown.map(({ id, state, created_at, label }) => [id, state, timestamp(new Date(created_at)), label]);
     const more = shown.length < all.length ? `\n${all.length - shown.length} older; --all shows them.` : '';
     return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + more;
   });

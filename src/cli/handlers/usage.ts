@@ -1,6 +1,6 @@
 import { type Totals, type UsageReport, usage as usageOf } from '../../app/usage.ts';
-import { paragraphs } from '../../core/text.ts';
-import { cost, dollars, fields, report, table } from '../output.ts';
+import { dollars, paragraphs } from '../../core/text.ts';
+import { cost, fields, report, table } from '../output.ts';
 import type { Handler } from './handler.ts';
 
 const COSTLIEST_RUNS = 10;
