@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 import { describe, expect, test } from 'vitest';
-import { gate } from './support/script.ts';
+import { gate, verdict } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
@@ -12,6 +12,14 @@ const send = (workflow, name, input?) =>
   temporal('signal', '--workflow-id', workflow, '--name', name, ...(input ? ['--input', JSON.stringify(input)] : []));
 const queryStatus = async (workflow) =>
   JSON.parse(await temporal('query', '--workflow-id', workflow, '--name', 'status', '--output', 'json')).queryResult[0];
+
+/** A workflow's history, followed by its payloads as text. */
+async function historyOf(workflow) {
+  const history = await temporal('show', '--workflow-id', workflow, '--output', 'json', '--no-json-shorthand-payloads');
+  const payloads = [...history.matchAll(/"data": "(.*)"/g)].map(([, data]) => Buffer.from(data, 'base64').toString());
+  return [history, ...payloads].join('\n');
+}
+
 const editIdea = (repo) => writeFileSync(repo.ledger, read(repo.ledger).replace('Change the app.', 'Delete the app.'));
 const statusOf = async (repo, id) => (await repo.json(['ideas', 'show', id])).status;
 
@@ -168,19 +176,9 @@ describe("through the engine's port", () => {
 
   test('no work can be started, and history shows references but no text', async () => {
     const { debate_id } = await world.json(['debate', 'A confidential question?', '--providers', 'a,b']);
-    const history = await temporal(
-      'show',
-      '--workflow-id',
-      debate_id,
-      '--output',
-      'json',
-      '--no-json-shorthand-payloads',
-    );
-    const payloads = [...history.matchAll(/"data": "(.*)"/g)]
-      .map(([, data]) => Buffer.from(data, 'base64').toString())
-      .join('\n');
-    expect(payloads).toContain('"reply":"calls/round-1-seat-1.reply.md"');
-    expect(history + payloads).not.toMatch(/confidential|SQLite/);
+    const history = await historyOf(debate_id);
+    expect(history).toContain('"reply":"calls/round-1-seat-1.reply.md"');
+    expect(history).not.toMatch(/confidential|SQLite/);
 
     const calls = world.calls();
     const { taskQueue } = JSON.parse(read(join(world.home, 'engine/worker.json')));
@@ -189,6 +187,15 @@ describe("through the engine's port", () => {
       'not signed',
     );
     expect(world.calls()).toEqual(calls);
+  });
+
+  test("a reviewer's words are not in history", async () => {
+    world.provider('c', { review: verdict('blocked', 'a confidential flaw') });
+    const { result } = await world.repo().implement();
+    expect(result.failure.reason).toContain('confidential');
+    const history = () => historyOf(result.run_id);
+    await expect.poll(history).toContain('WORKFLOW_EXECUTION_FAILED');
+    expect((await history()).includes('confidential')).toBe(false);
   });
 
   test('terminating a run records its failure and stops its agent', async () => {

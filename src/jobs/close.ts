@@ -32,5 +32,6 @@ export async function closeJob(
   }
   rmSync(job.accessFile, { force: true });
   const { state, reason } = job.outcome() ?? ending;
-  return { state, reason };
+  // This enters workflow history, and the stored reason may quote reviewers.
+  return { state, reason: ending.reason ?? (state === 'failed' ? reason : undefined) };
 }
