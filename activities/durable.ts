@@ -2,13 +2,15 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { RetryLater } from '../src/calls/call-model.ts';
 import { rootMessage, UserError } from '../src/core/errors.ts';
-import type { JobInput } from '../src/core/job.ts';
+import type { Ending, JobInput } from '../src/core/job.ts';
 import { oneLine } from '../src/core/text.ts';
 import { isUnsigned, UNSIGNED_MESSAGE } from '../src/core/unsigned.ts';
 import { isClosing } from '../src/jobs/close.ts';
 import { joinFlight } from '../src/jobs/flights.ts';
 import { Job } from '../src/jobs/job.ts';
 import { canonical } from '../src/system/digest.ts';
+
+export type Closing<Reached> = JobInput & { ending: Ending; record: Reached };
 
 const HEARTBEAT_MS = 2000;
 /** An error that we did not foresee may be a passing one, but each retry could repeat paid work. */

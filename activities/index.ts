@@ -3,10 +3,8 @@ import { adoptPlan, loadRun, preparePlanning } from '../src/autopilot/planning.t
 import { callModel } from '../src/calls/call-model.ts';
 import type { CallRequest } from '../src/core/asks/index.ts';
 import type { DebateRecord } from '../src/core/debate/types.ts';
-import type { Decision, IdeaAddress } from '../src/core/ideas/decision.ts';
 import type { Ending, JobInput, Ref } from '../src/core/job.ts';
 import { CONTROL } from '../src/core/plans/types.ts';
-import type { RunRecord } from '../src/core/run.ts';
 import type { Control } from '../src/core/task-graph.ts';
 import { closeDebate } from '../src/debates/close.ts';
 import { finishAttempt, openAttempt } from '../src/executor/attempt.ts';
@@ -15,14 +13,9 @@ import { landAttempt } from '../src/executor/land.ts';
 import { failuresOf, loadGraph } from '../src/executor/state.ts';
 import { warmWorktrees } from '../src/executor/worktrees.ts';
 import { Job } from '../src/jobs/job.ts';
-import { closeImplementation } from '../src/pipeline/close.ts';
-import { decide } from '../src/pipeline/decide.ts';
-import { writeRunFiles } from '../src/pipeline/run-files.ts';
-import { beginRun, compileSpec, judgeResult } from '../src/pipeline/stages.ts';
 import type { Signer } from '../src/system/signer.ts';
-import { durable, jobStep } from './durable.ts';
-
-type Closing<Reached> = JobInput & { ending: Ending; record: Reached };
+import { type Closing, durable, jobStep } from './durable.ts';
+import { pipelineActivities } from './pipeline.ts';
 
 export function createActivities(home: string, signer: Signer) {
   const step = jobStep(home);
@@ -32,16 +25,7 @@ export function createActivities(home: string, signer: Signer) {
       closeDebate(new Job(home, job), ending, record),
     ),
 
-    decide: durable(({ decision, ...idea }: IdeaAddress & { decision: Decision }) =>
-      decide(home, signer, idea, decision),
-    ),
-    beginRun: step(beginRun),
-    recordRun: step((job, { record }: JobInput & { record: RunRecord }) => writeRunFiles(job, record)),
-    compileSpec: step((job, { spec }: JobInput & { spec: Ref }) => compileSpec(job, spec)),
-    judgeResult: step((job, _: JobInput, signal) => judgeResult(job, signal)),
-    closeImplementation: durable(({ job, ending, record }: Closing<RunRecord>) =>
-      closeImplementation(new Job(home, job), ending, record),
-    ),
+    ...pipelineActivities(home, signer),
 
     loadRun: step(loadRun),
     recordControl: step((job, { control }: JobInput & { control: Control }) => void job.writeJson(CONTROL, control)),

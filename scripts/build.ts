@@ -1,9 +1,10 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+const commands = readdirSync('src/cli').flatMap((name) => /^(e3d-.*)\.ts$/.exec(name)?.[1] ?? []);
 const common: BuildOptions = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
 
 /** Leaves the commands' handlers in a file of their own, so that `--help` parses none of them. */
@@ -26,8 +27,7 @@ const [workflows] = await Promise.all([
   build({
     ...common,
     entryPoints: {
-      'e3d-pilot': 'src/cli/e3d-pilot.ts',
-      'e3d-debate': 'src/cli/e3d-debate.ts',
+      ...Object.fromEntries(commands.map((name) => [name, `src/cli/${name}.ts`])),
       handlers: 'src/cli/handlers/index.ts',
     },
     format: 'cjs',

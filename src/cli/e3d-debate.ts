@@ -1,4 +1,5 @@
 #!/usr/bin/env node
-import { debateCommand, rootCommand } from './commands.ts';
+import { debateCommand } from './commands/debate.ts';
+import { rootCommand } from './commands/declare.ts';
 
 debateCommand(rootCommand('e3d-debate')).parseAsync();

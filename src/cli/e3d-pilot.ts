@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { pilotCommand } from './commands.ts';
+import { pilotCommand } from './commands/pilot.ts';
 
 pilotCommand().parseAsync();

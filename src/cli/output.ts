@@ -1,3 +1,4 @@
+import type { Ending } from '../core/job.ts';
 import { dollars, plain } from '../core/text.ts';
 
 /** Everything shown may hold a model's or a stranger's text, so nothing reaches the terminal with control codes in it. */
@@ -38,4 +39,11 @@ export function fields(entries: Record<string, string | number | false | null | 
 export function cost({ usd, unknown_price_calls: unknown }: { usd: number; unknown_price_calls: number }): string {
   if (unknown === 0) return dollars(usd);
   return usd > 0 ? `${dollars(usd)} + ${unknown} of unknown price` : 'unknown';
+}
+
+/** Says why a job did not succeed, and sets the exit status. */
+export function showEnding(id: string, { state, reason }: Ending): void {
+  if (state === 'succeeded') return;
+  say(state === 'cancelled' ? `Job ${id} was cancelled.` : `error: ${reason}`);
+  process.exitCode = 1;
 }

@@ -10,14 +10,15 @@ const insidePath = z
   .string()
   .regex(/^(?!\/)(?!(?:.*\/)?\.\.(?:\/|$))(?!\.git(?:\/|$))(?!\.?\/*$)/, 'expected a path inside the repository');
 
-const UNUSED = 'Accepted, and not used by any command yet.';
-
 /** `.e3d-pilot/config.json`. The reference page and config.schema.json are generated from it. */
 export const configSchema = z.strictObject({
   $schema: z.string().optional().describe('Lets an editor check the file.'),
   providers: z.strictObject({
-    discover: panel.optional().describe(UNUSED),
-    ideate: panel.optional().describe(UNUSED),
+    discover: panel.optional().describe('Research the repository and its field, at once. Default: the drafter.'),
+    ideate: panel.optional().describe('Propose candidates, at once. Default: the drafter.'),
+    dedup: provider
+      .optional()
+      .describe('Notes when a new idea repeats a live one in other words. `TYPESAFE_API_KEY` takes its place.'),
     draft: provider.describe('Writes and revises the spec.'),
     negotiate: panel.describe('All of these must approve the same spec.'),
     execute: provider
@@ -61,6 +62,12 @@ export const configSchema = z.strictObject({
     .describe(
       'The same for lines added and removed. Default: 1500 for an implementation. Each 1,000 bytes of a binary file or of very long lines count as one.',
     ),
+  max_repair_rounds: z
+    .int()
+    .min(0)
+    .max(10)
+    .default(2)
+    .describe('How often the coder may mend a failed verification or a blocked review.'),
   docs: z
     .string()
     .optional()
@@ -70,30 +77,72 @@ export const configSchema = z.strictObject({
   pr: z
     .strictObject({
       base_branch: command.optional().describe('The branch that work starts from. Default: detected.'),
-      draft: z.boolean().default(true).describe(UNUSED),
-      labels: z.array(z.string()).default([]).describe(UNUSED),
+      draft: z.boolean().default(true).describe('Open the pull request as a draft.'),
+      labels: z
+        .array(z.string())
+        .default([])
+        .describe('Labels for the pull request. One that cannot be set is reported.'),
       backend: z
-        .enum(['auto', 'github', 'local'])
-        .default('local')
-        .describe('Every value leaves a local review branch; nothing is pushed yet.'),
+        .enum(['auto', 'github', 'gitea', 'local'])
+        .default('auto')
+        .describe(
+          'Where work is published. `auto` goes by the host of `origin`, and is `local` for any that it does not know.',
+        ),
+      follow_up: z
+        .boolean()
+        .default(false)
+        .describe(
+          'Let `ideas sync` start a repair for failing checks, and for review comments from people with write access.',
+        ),
+      max_follow_ups: z.int().min(1).max(20).default(3).describe('Most such repairs on one pull request.'),
     })
     .prefault({}),
-  research_topics: z.string().optional().describe(UNUSED),
-  analogy_domains: z.array(z.string()).optional().describe(UNUSED),
+  research_topics: z.string().optional().describe('Hints for the research in `discover`.'),
+  analogy_domains: z
+    .array(z.string())
+    .optional()
+    .describe('Fields from which `discover` borrows mechanics. Default: a built-in list.'),
   candidate_scoring: z
     .strictObject({ provider, workers: z.int().min(3).max(5).default(3) })
     .optional()
-    .describe(UNUSED),
-  live_verify: z.strictObject({ command }).optional().describe(UNUSED),
+    .describe('`provider` and `workers` (3 to 5, default 3): an ensemble that ranks the candidates again.'),
+  live_verify: z
+    .strictObject({ command })
+    .optional()
+    .describe('`command`: one more verify command, run when `e3d-agent` is on PATH and the docs name an E3D paid API.'),
   notify: z
-    .strictObject({ email: z.strictObject({ to: z.string(), command: command.optional() }).optional() })
-    .optional()
-    .describe(UNUSED),
+    .strictObject({
+      email: z
+        .strictObject({
+          to: z.string().describe('Who is told when a run has published, or waits for a person.'),
+          command: command.optional().describe('Sends the message, which it gets on standard input. Default: `mail`.'),
+        })
+        .optional(),
+      webhook: z
+        .strictObject({ url: z.url({ protocol: /^https?$/ }).describe('Gets the same notices as JSON.') })
+        .optional(),
+    })
+    .optional(),
   approval: z
-    .strictObject({ implementation_required: z.boolean().default(true), merge_required: z.boolean().default(true) })
-    .optional()
-    .describe(UNUSED),
-  tracking: z.strictObject({ project_url: z.string().optional() }).optional().describe(UNUSED),
+    .strictObject({
+      implementation_required: z
+        .boolean()
+        .default(true)
+        .describe('When false, `run --stage all` approves and implements the selected idea.'),
+      merge_required: z
+        .boolean()
+        .default(true)
+        .describe("When false, a person's `ideas merge` stands as the approval. Nothing merges by itself."),
+    })
+    .prefault({}),
+  tracking: z
+    .strictObject({
+      project_url: z
+        .string()
+        .optional()
+        .describe('The GitHub project that gets a card for each idea. Default: `E3D_PILOT_TRACKING_PROJECT_URL`.'),
+    })
+    .optional(),
 });
 
 export type Config = z.output<typeof configSchema>;

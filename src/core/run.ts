@@ -1,6 +1,8 @@
 import type { GuardSettings } from './guards.ts';
 import type { JobInput, Ref } from './job.ts';
 
+export type PipelineJobKind = 'implement';
+
 export const WORKSPACE: Ref = 'workspace.json';
 export const PIPELINE_REQUEST: Ref = 'request.json';
 

@@ -1,4 +1,7 @@
 import * as z from 'zod';
+import { discoverySettings } from './discovery/settings.ts';
+import { forgeSettings } from './forge/settings.ts';
+import { mcpSettings } from './mcp/settings.ts';
 import { optionalText, positiveWhole, type Setting, seconds, setting, wholeNumber } from './setting.ts';
 
 export const engineSettings = {
@@ -219,6 +222,9 @@ export const SETTING_GROUPS: Record<string, Record<string, Setting>> = {
   'Model calls': callSettings,
   Spend: spendSettings,
   Debates: debateSettings,
+  Discovery: discoverySettings,
   Implementations: pipelineSettings,
+  'Forges and notices': forgeSettings,
   Autopilot: autopilotSettings,
+  MCP: mcpSettings,
 };

@@ -5,11 +5,11 @@ import { closeDebate } from '../debates/close.ts';
 import type { Session } from '../engine/session.ts';
 import type { Job } from '../jobs/job.ts';
 import { discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
-import { closeImplementation } from '../pipeline/close.ts';
+import { pipelineClosers } from '../pipeline/closers.ts';
 
 const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
   debate: closeDebate,
-  implement: closeImplementation,
+  ...pipelineClosers,
   autopilot: closeAutopilot,
 };
 

@@ -1,12 +1,12 @@
 import { type RunView, runById } from '../../app/autopilot.ts';
 import type { Context } from '../../app/context.ts';
 import type { DebateOutcome } from '../../app/debate.ts';
-import type { ImplementResult } from '../../app/implementation.ts';
 import { attachJob, cancelJob, findJob } from '../../app/jobs.ts';
 import { verdictText } from '../../core/debate/result.ts';
 import type { JobOutcome } from '../../core/job.ts';
 import { count, paragraphs } from '../../core/text.ts';
-import { cost, fields, print, report, say } from '../output.ts';
+import { pipelineViews } from '../implementation-view.ts';
+import { cost, print, report, say, showEnding } from '../output.ts';
 import { progressView } from '../progress.ts';
 import { graphTable, renderRun } from '../run-view.ts';
 
@@ -37,39 +37,22 @@ function renderDebate({ summary, turns }: DebateOutcome): string {
   ).trimEnd();
 }
 
-function renderImplementation(result: ImplementResult): string {
-  const { idea_id, branch, actual_start_sha, usage } = result;
-  if (result.failure_output) say(result.failure_output);
-  return fields({
-    Idea: `${idea_id} ${branch ? 'is implemented' : 'was not implemented'}`,
-    Branch: branch,
-    Change:
-      branch &&
-      `${count(result.changed_file_count, 'file')}, ${count(result.changed_lines, 'line')}, ${count(result.commit_shas.length, 'commit')}`,
-    Verified: branch && result.verification.map(({ command }) => command).join(', '),
-    'Work kept': result.saved_refs?.join(' '),
-    Models: `${count(usage.calls, 'call')}, cost ${cost(usage)}`,
-    Files: result.run_dir,
-    Next: branch ? `git diff ${actual_start_sha.slice(0, 12)} ${branch}` : `e3d-pilot ideas implement ${idea_id}`,
-  });
-}
-
 function showRun(run: RunView, options: FollowOptions): void {
   report(options, run, renderRun);
   if (run.reason) say(`error: ${run.reason}`);
   if (run.status !== 'completed' && run.status !== 'planned') process.exitCode = 1;
 }
 
-function showOutcome(id: string, kind: string, { state, reason, result }: JobOutcome, options: FollowOptions): void {
-  if (result && kind === 'debate') {
-    const outcome = result as DebateOutcome;
-    report(options, outcome.summary, () => renderDebate(outcome));
-    say(`transcript: ${outcome.summary.transcript_path}`);
-  } else if (result) report(options, result as ImplementResult, renderImplementation);
-  if (state === 'succeeded') return;
-  say(state === 'cancelled' ? `Job ${id} was cancelled.` : `error: ${reason}`);
-  process.exitCode = 1;
+function showDebate(id: string, outcome: JobOutcome, options: FollowOptions): void {
+  const result = outcome.result as DebateOutcome | undefined;
+  if (result) {
+    report(options, result.summary, () => renderDebate(result));
+    say(`transcript: ${result.summary.transcript_path}`);
+  }
+  showEnding(id, outcome);
 }
+
+const VIEWS = { debate: showDebate, ...pipelineViews };
 
 /** Shows a job's progress and then its result. Ctrl-C cancels a debate that this command started, and leaves any other job running. */
 export async function follow(
@@ -93,7 +76,7 @@ export async function follow(
       view.close,
     );
     if (kind === 'autopilot') showRun(runById(context, id), options);
-    else showOutcome(id, kind, outcome, options);
+    else VIEWS[kind](id, outcome, options);
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
     say(cancelOnInterrupt ? `Job ${id} ${(await cancelJob(context, id)).state}.` : howToReturn);

@@ -1,35 +1,10 @@
 import { type DecisionOptions, type DecisionResult, decideIdea } from '../../app/decisions.ts';
-import { type IdeaDetail, ingestIdea, listIdeas, proposeIdea, showIdea } from '../../app/ideas.ts';
+import { type IdeaDetail, showIdea } from '../../app/ideas.ts';
 import type { DecisionName } from '../../core/ideas/decision.ts';
 import { oneLine, paragraphs } from '../../core/text.ts';
-import { fields, report, say, table } from '../output.ts';
+import { fields, report, table } from '../output.ts';
 import { type FollowOptions, follow } from './follow.ts';
 import type { Handler } from './handler.ts';
-
-export const propose: Handler = async (context, options, [title = '']) => {
-  const { idea } = await proposeIdea(context, { ...options, title });
-  report(options, idea, ({ idea_id }) => idea_id);
-  if (!options.json) say(`Proposed. To build it: e3d-pilot ideas approve ${idea.idea_id} --implement`);
-};
-
-export const ingest: Handler<Parameters<typeof ingestIdea>[1]> = async (context, options) => {
-  const { idea, created } = await ingestIdea(context, options);
-  if (!created) say('This run and candidate were recorded before, so the file was not used.');
-  report(options, idea, ({ idea_id }) => idea_id);
-};
-
-export const list: Handler = async (context, options) => {
-  report(options, await listIdeas(context, options), (ideas) => {
-    if (ideas.length === 0) return 'No ideas. Add one with: e3d-pilot ideas propose "title" --summary "..."';
-    const rows = ideas.map(({ idea_id, status, updated_at, title }) => [
-      idea_id,
-      status,
-      updated_at.slice(0, 10),
-      oneLine(title ?? '', 80),
-    ]);
-    return table([['ID', 'STATUS', 'UPDATED', 'TITLE'], ...rows]);
-  });
-};
 
 function renderIdea(idea: IdeaDetail): string {
   const { implementation_approval: approval, scores, validation } = idea;

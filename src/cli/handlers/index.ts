@@ -4,15 +4,28 @@ import { oneLine } from '../../core/text.ts';
 import { say } from '../output.ts';
 import * as autopilot from './autopilot.ts';
 import { debate } from './debate.ts';
+import * as discovery from './discovery.ts';
 import * as engine from './engine.ts';
 import type { Handler } from './handler.ts';
 import * as ideas from './ideas.ts';
 import * as jobs from './jobs.ts';
 import { autopilotModels } from './models.ts';
+import * as records from './records.ts';
 import * as setup from './setup.ts';
 import { usage } from './usage.ts';
 
-const handlers = { debate, usage, autopilotModels, ...autopilot, ...engine, ...ideas, ...jobs, ...setup };
+const handlers = {
+  debate,
+  usage,
+  autopilotModels,
+  ...autopilot,
+  ...discovery,
+  ...records,
+  ...engine,
+  ...ideas,
+  ...jobs,
+  ...setup,
+};
 export type HandlerName = keyof typeof handlers;
 
 export async function run(name: HandlerName, options: object, args: string[]): Promise<void> {

@@ -1,0 +1,2 @@
+export { idea } from './idea.ts';
+export { implement } from './implement.ts';
