@@ -60,6 +60,8 @@ export interface Publication {
 /** Where a repository's pull requests live. Every method may be called again after a crash, and throws `UserError`. */
 export interface Forge {
   backend: Backend;
+  /** Why work stays local although `origin` is on a forge that we know, and how to change that. */
+  attention?: string;
   /** The remote that `publish` pushes to. Absent for `local`. */
   remote?: { name: string; url: string };
   /** The tip of a branch as the forge has it, with its objects fetched. Undefined when there is no such branch. */

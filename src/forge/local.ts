@@ -1,0 +1,111 @@
+import { join } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import type { Env } from '../core/setting.ts';
+import { oneLine, paragraphs } from '../core/text.ts';
+import { isAncestor, landingOf, trialMerges } from '../git/ancestry.ts';
+import { commitTree, requireIdentity } from '../git/commits.ts';
+import { branchState, fastForward } from '../git/fast-forward.ts';
+import { branchTip, commitOf, type Repository } from '../git/repository.ts';
+import { STATE_FOLDER } from '../ledger/layout.ts';
+import { withLock } from '../system/lock.ts';
+import type { Forge, Pull, PullRef } from './forge.ts';
+import { diverged, requireHead, requireOpen, requireOwnBranch } from './refusals.ts';
+
+/** A published branch holds copies of a run's files, at the paths where the checkout has the ignored originals. */
+const RUNS = `${STATE_FOLDER}/runs`;
+const MERGE_MS = 180_000;
+
+/** A "pull request" that is only a branch in the user's own repository. */
+export function localForge(repository: Repository, env: Env): Forge {
+  const { git } = repository;
+
+  async function pull({ branch, base }: PullRef, knownHead?: string): Promise<Pull> {
+    const [tip, baseTip] = await Promise.all([commitOf(git, `refs/heads/${branch}`), branchTip(git, base)]);
+    const head = tip ?? (knownHead && (await commitOf(git, knownHead)));
+    const mergeSha = head && baseTip && (await landingOf(git, head, baseTip, (path) => path.startsWith(`${RUNS}/`)));
+    return {
+      number: null,
+      branch,
+      base,
+      url: null,
+      title: branch,
+      body: '',
+      state: mergeSha ? 'merged' : tip ? 'open' : 'closed',
+      draft: false,
+      headSha: tip ?? knownHead ?? '',
+      mergeSha: mergeSha || null,
+      fromFork: false,
+    };
+  }
+
+  async function squashedTree({ branch, base, headSha }: Pull, baseTip: string): Promise<string> {
+    if (await isAncestor(git, baseTip, headSha)) return `${headSha}^{tree}`;
+    const [merged] = await trialMerges(git, headSha, [baseTip]);
+    if (merged?.conflicts.length === 0) return merged.tree;
+    throw new UserError(
+      `${branch} conflicts with ${base} in ${oneLine(merged?.conflicts.join(', ') ?? '')}. Merge ${base} into it, and approve the merge again.`,
+    );
+  }
+
+  async function squash(present: Pull, message: string): Promise<string> {
+    requireOpen(present);
+    await requireIdentity(git);
+    const { base } = present;
+    const state = await branchState(repository, base);
+    const baseTip = state.tip ?? (await branchTip(git, base));
+    if (!baseTip) throw new UserError(`The base branch ${base} does not exist. Restore it, and merge again.`);
+    const commit = await commitTree(git, await squashedTree(present, baseTip), baseTip, message, MERGE_MS);
+    const problem = await fastForward(repository, env, base, state, commit, { action: 'merge', expendable: RUNS });
+    if (!problem) return commit;
+    throw new UserError(`Cannot merge into ${base}: ${problem}. Commit or set aside your own work, and merge again.`);
+  }
+
+  return {
+    backend: 'local',
+    tip: (branch) => branchTip(git, branch),
+    pull,
+
+    async publish(publication) {
+      requireOwnBranch(publication);
+      const { branch, base, commit, title, body } = publication;
+      const state = await branchState(repository, branch);
+      if (state.tip) {
+        if (!(await isAncestor(git, state.tip, commit))) throw diverged(branch);
+        // A branch that is still at the base has not been merged: it has not begun.
+        const before = await pull({ number: null, branch, base });
+        if (before.mergeSha !== state.tip) requireOpen(before);
+      }
+      const problem =
+        state.tip !== commit &&
+        (await fastForward(repository, env, branch, state, commit, { action: 'publish', expendable: RUNS }));
+      if (problem) throw new UserError(`Cannot move the branch ${branch}: ${problem}. Set them aside, and try again.`);
+      return { pull: { ...(await pull({ number: null, branch, base })), title, body }, warnings: [] };
+    },
+
+    merge(ref, { headSha, title, message }) {
+      const merge = async (): Promise<string> => {
+        const present = await pull(ref, headSha);
+        requireHead(present, headSha);
+        const commit = present.mergeSha ?? (await squash(present, paragraphs(title, message.trim())));
+        const { tip, checkout } = await branchState(repository, ref.branch);
+        if (tip === headSha && !checkout) await git(['update-ref', '-d', `refs/heads/${ref.branch}`, headSha]);
+        return commit;
+      };
+      return withLock(join(repository.gitDir, 'e3d-pilot-merge.lock'), merge, { timeoutMs: MERGE_MS });
+    },
+
+    async issue() {
+      throw new UserError(
+        'The local backend has no issues. Set pr.backend to github or gitea, and give that forge a token.',
+      );
+    },
+    issues: async () => [],
+    pulls: async () => [],
+    checks: async () => [],
+    remarks: async () => [],
+    comment: async () => {},
+    fetchHead: async () => {},
+    markReady: async () => {},
+    fileUrl: () => undefined,
+  };
+}
