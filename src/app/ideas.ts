@@ -1,32 +1,52 @@
-import { UserError } from '../core/errors.ts';
 import { STATUSES } from '../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
+import { order } from '../core/provenance/order.ts';
 import { approvalDigest, isApprovalSigned } from '../ledger/identity.ts';
-import { conflictMessage } from '../ledger/ledger.ts';
+import { conflictMessage, Ledger, type LedgerView } from '../ledger/ledger.ts';
+import { type IdeaSummary, summarize } from '../ledger/summary.ts';
+import type { LedgerCheck } from '../ledger/verify.ts';
 import { catchUp } from '../pipeline/outcome.ts';
 import { homePath } from '../system/home.ts';
 import { signerIfPresent } from '../system/signer.ts';
 import type { Context } from './context.ts';
-import { findIdea, type RepoOption, readLedger, repositoryFor } from './repository.ts';
+import { findIdea, oneOf, type RepoOption, readLedger, repositoryFor } from './repository.ts';
+
+export interface IdeaFilter extends RepoOption {
+  status?: string;
+  /** Only merged ideas that have no outcome recorded since. */
+  pendingOutcome?: boolean;
+  sourceRun?: string;
+}
+
+async function select(context: Context, filter: IdeaFilter): Promise<{ view: LedgerView; found: IdeaSummary[] }> {
+  const { status, pendingOutcome, sourceRun } = filter;
+  if (status !== undefined) oneOf('status', status, STATUSES);
+  const { root } = await repositoryFor(context, filter);
+  const view = await readLedger(context, root);
+  const found: IdeaSummary[] = [];
+  for (let idea of view.summaries()) {
+    if (idea.conflict) context.say(conflictMessage({ idea, conflicts: [idea.conflict] }) as string);
+    const running = idea.status === 'implementing' && view.history(idea.idea_id);
+    if (running) idea = summarize(await catchUp(homePath(context.env), root, running));
+    const wanted =
+      (status === undefined || idea.status === status) &&
+      (sourceRun === undefined || idea.source_run_id === sourceRun) &&
+      (!pendingOutcome || idea.pending_outcome);
+    if (wanted) found.push(idea);
+  }
+  found.sort((one, other) => order(other.created_at, one.created_at) || order(one.idea_id, other.idea_id));
+  return { view, found };
+}
+
+/** Newest first. Far cheaper than `listIdeas`. */
+export async function summarizeIdeas(context: Context, filter: IdeaFilter): Promise<IdeaSummary[]> {
+  return (await select(context, filter)).found;
+}
 
 /** Newest first. */
-export async function listIdeas(context: Context, options: RepoOption & { status?: string }): Promise<Idea[]> {
-  const { status } = options;
-  if (status !== undefined && !STATUSES.some((known) => known === status)) {
-    throw new UserError(`Unknown status "${status}". Use one of: ${STATUSES.join(', ')}.`);
-  }
-  const { root } = await repositoryFor(context, options);
-  const view = await readLedger(context, root);
-  const ideas: Idea[] = [];
-  for (const history of view.ids().flatMap((id) => view.history(id) ?? [])) {
-    const conflict = conflictMessage(history);
-    if (conflict) context.say(conflict);
-    const { idea } =
-      history.idea.status === 'implementing' ? await catchUp(homePath(context.env), root, history) : history;
-    if (status === undefined || idea.status === status) ideas.push(idea);
-  }
-  const order = (one: string, other: string): number => Number(one > other) - Number(one < other);
-  return ideas.sort((one, other) => order(other.created_at, one.created_at) || order(one.idea_id, other.idea_id));
+export async function listIdeas(context: Context, filter: IdeaFilter): Promise<Idea[]> {
+  const { view, found } = await select(context, filter);
+  return found.flatMap(({ idea_id }) => view.history(idea_id)?.idea ?? []);
 }
 
 export interface IdeaDetail extends Idea {
@@ -44,4 +64,28 @@ export async function showIdea(context: Context, options: RepoOption & { id: str
   const { idea, events } = history;
   const approval_signed = idea.implementation_approval && isApprovalSigned(idea, events, signerIfPresent(context.env));
   return { ...idea, events, approval_digest: approvalDigest(idea), approval_signed };
+}
+
+export interface IdeaContext
+  extends Pick<Idea, 'idea_id' | 'status' | 'title' | 'summary' | 'dedup_rationale' | 'scores'> {
+  decisions: NonNullable<Idea['notes']>;
+  findings: NonNullable<Idea['notes']>;
+  updated_at: string;
+}
+
+/** What is known about an idea, for someone who takes it up afresh. */
+export async function ideaContext(context: Context, options: RepoOption & { id: string }): Promise<IdeaContext> {
+  const { notes = [], ...idea } = await showIdea(context, options);
+  const { idea_id, status, title, summary, dedup_rationale, scores, updated_at } = idea;
+  const decisions = notes.filter(({ kind }) => kind === 'decision');
+  const findings = notes.filter(({ kind }) => kind !== 'decision');
+  return { idea_id, status, title, summary, dedup_rationale, scores, decisions, findings, updated_at };
+}
+
+export async function rebuildIdeas(context: Context, options: RepoOption): Promise<{ ideas: number }> {
+  return { ideas: await new Ledger((await repositoryFor(context, options)).root).rebuild() };
+}
+
+export async function verifyLedger(context: Context, options: RepoOption): Promise<LedgerCheck> {
+  return new Ledger((await repositoryFor(context, options)).root).verify();
 }

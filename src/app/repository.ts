@@ -48,3 +48,10 @@ export async function actorFor({ env }: Context, { git }: Repository, given?: st
     given?.trim() || pipelineSettings.actor.read(env) || (await ask(git, ['config', 'user.email'])) || env.USER;
   return oneLine(name || 'unknown', 200);
 }
+
+/** Checks a value that must be one of a few words. */
+export function oneOf<Word extends string>(subject: string, given: string, words: readonly Word[]): Word {
+  const word = words.find((known) => known === given);
+  if (!word) throw new UserError(`Unknown ${subject} "${oneLine(given, 60)}". Use one of: ${words.join(', ')}.`);
+  return word;
+}

@@ -1,35 +1,45 @@
 import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
+import type { LedgerEvent } from '../core/ideas/types.ts';
 import { canonical } from '../system/digest.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
 import { jsonLines } from '../system/line-reader.ts';
 import { type IdeaHistory, type ParsedLedger, replay } from './replay.ts';
+import { type IdeaSummary, summarize } from './summary.ts';
+
+/** Raised when the index changes its form, so that one made by another version counts as stale. */
+const FORMAT = 2;
 
 /** Which ledger file the derived files were made from, and what was found in it. */
 interface Stamp {
   fingerprint: string;
   tornBytes: number;
+  compactAt: number;
 }
+
+const snapshotOf = ({ idea }: IdeaHistory): string => `${canonical(idea)}\n`;
+const summaryLine = (summary: IdeaSummary): string => `${JSON.stringify(summary)}\n`;
 
 /**
  * Files made from the ledger: each idea's `idea.json`, and an index with a copy of each idea's own lines, so that
- * working on one idea costs the same however long the ledger is.
+ * working on one idea costs the same however long the ledger is, and a summary of each, for lists.
  */
 export class Derived {
   readonly #index: string;
+  readonly #summaries: string;
 
   constructor(
     readonly folder: string,
     readonly ledgerFile: string,
   ) {
     this.#index = join(folder, 'index');
+    this.#summaries = join(this.#index, 'summaries');
   }
 
   /** Changes with any write to the ledger, a `git pull` included. */
   #fingerprint(): string {
     const stat = statSync(this.ledgerFile, { bigint: true, throwIfNoEntry: false });
-    return stat ? `${stat.ino} ${stat.size} ${stat.mtimeNs} ${stat.ctimeNs}` : 'none';
+    return stat ? `${FORMAT} ${stat.ino} ${stat.size} ${stat.mtimeNs} ${stat.ctimeNs}` : `${FORMAT} none`;
   }
 
   /** Undefined when the derived files are stale. */
@@ -42,9 +52,12 @@ export class Derived {
     writeWhole(join(this.#index, 'stamp'), JSON.stringify(stamp));
   }
 
-  #writeSnapshot(idea: Idea): void {
-    const [path, text] = [join(this.folder, 'ideas', idea.idea_id, 'idea.json'), `${canonical(idea)}\n`];
-    if (readIfPresent(path) !== text) writeWhole(path, text);
+  #snapshotPath(id: string): string {
+    return join(this.folder, 'ideas', id, 'idea.json');
+  }
+
+  #linesPath(id: string): string {
+    return join(this.#index, `${id}.jsonl`);
   }
 
   ids(): string[] {
@@ -52,33 +65,68 @@ export class Derived {
   }
 
   history(id: string): IdeaHistory | undefined {
-    const text = readIfPresent(join(this.#index, `${id}.jsonl`));
+    const text = readIfPresent(this.#linesPath(id));
     return text ? replay(jsonLines<LedgerEvent>(text.split('\n'))) : undefined;
   }
 
-  /** Call with the lock held. */
-  rebuild(read: () => ParsedLedger): void {
+  /** The file is a log, in which an idea's last line counts. */
+  summaries(): IdeaSummary[] {
+    const logged = jsonLines<IdeaSummary>((readIfPresent(this.#summaries) ?? '').split('\n'));
+    return [...new Map(logged.map((summary) => [summary.idea_id, summary])).values()];
+  }
+
+  /** Returns the size at which the log is worth shortening again. Waiting for it to grow by half keeps appends cheap. */
+  #writeSummaries(summaries: IdeaSummary[]): number {
+    const text = summaries.map(summaryLine).join('');
+    writeWhole(this.#summaries, text, { flush: true });
+    return Math.ceil(Buffer.byteLength(text) * 1.5) + 8192;
+  }
+
+  /** Each idea's files that do not hold what its lines call for. `seen` gets every idea. */
+  *#outdated({ ideas }: ParsedLedger, seen?: (history: IdeaHistory) => void): Generator<[path: string, text: string]> {
+    for (const [id, { lines, events }] of ideas) {
+      const history = replay(events);
+      seen?.(history);
+      const files: [string, string][] = [
+        [this.#linesPath(id), `${lines.join('\n')}\n`],
+        [this.#snapshotPath(id), snapshotOf(history)],
+      ];
+      yield* files.filter(([path, text]) => readIfPresent(path) !== text);
+    }
+  }
+
+  /** Files that were changed behind our back. Stale ones are not among them, since the next read replaces those. */
+  altered(ledger: ParsedLedger): string[] {
+    return this.stamp() ? Array.from(this.#outdated(ledger), ([path]) => path) : [];
+  }
+
+  /** Call with the lock held. Returns how many ideas there are. */
+  rebuild(read: () => ParsedLedger): number {
     const fingerprint = this.#fingerprint();
-    const { ideas, tornBytes } = read();
+    const ledger = read();
     rmSync(join(this.#index, 'stamp'), { force: true });
     mkdirSync(this.#index, { recursive: true });
     writeFileSync(join(this.#index, '.gitignore'), '*\n');
-    for (const id of this.ids().filter((id) => !ideas.has(id))) {
-      rmSync(join(this.#index, `${id}.jsonl`));
-      rmSync(join(this.folder, 'ideas', id, 'idea.json'), { force: true });
+    for (const id of this.ids().filter((id) => !ledger.ideas.has(id))) {
+      rmSync(this.#linesPath(id));
+      rmSync(this.#snapshotPath(id), { force: true });
     }
-    for (const [id, { lines, events }] of ideas) {
-      const [path, text] = [join(this.#index, `${id}.jsonl`), `${lines.join('\n')}\n`];
-      if (readIfPresent(path) !== text) writeWhole(path, text);
-      this.#writeSnapshot(replay(events).idea);
-    }
-    this.#writeStamp({ fingerprint, tornBytes });
+    const summaries: IdeaSummary[] = [];
+    for (const [path, text] of this.#outdated(ledger, (history) => summaries.push(summarize(history))))
+      writeWhole(path, text);
+    this.#writeStamp({ fingerprint, tornBytes: ledger.tornBytes, compactAt: this.#writeSummaries(summaries) });
+    return summaries.length;
   }
 
-  /** Call with the lock held, after `line` has been added to the ledger. */
-  add(line: string, idea: Idea): void {
-    appendFileSync(join(this.#index, `${idea.idea_id}.jsonl`), line, { flush: true });
-    this.#writeSnapshot(idea);
-    this.#writeStamp({ fingerprint: this.#fingerprint(), tornBytes: 0 });
+  /** Call with the lock held. `write` adds `line` to the ledger, which makes `history` that idea's history. */
+  add(line: string, history: IdeaHistory, write: () => void): void {
+    let compactAt = this.stamp()?.compactAt ?? 0;
+    write();
+    const id = history.idea.idea_id;
+    appendFileSync(this.#linesPath(id), line, { flush: true });
+    appendFileSync(this.#summaries, summaryLine(summarize(history)), { flush: true });
+    if (statSync(this.#summaries).size > compactAt) compactAt = this.#writeSummaries(this.summaries());
+    writeWhole(this.#snapshotPath(id), snapshotOf(history));
+    this.#writeStamp({ fingerprint: this.#fingerprint(), tornBytes: 0, compactAt });
   }
 }

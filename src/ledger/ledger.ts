@@ -17,19 +17,30 @@ import { applyEvent } from '../core/ideas/apply.ts';
 import type { LedgerEvent } from '../core/ideas/types.ts';
 import { canonical } from '../system/digest.ts';
 import { withLock } from '../system/lock.ts';
+import { chained } from './chain.ts';
 import { Derived } from './derived.ts';
 import { stateFolder, writeGitFiles } from './layout.ts';
 import { type IdeaHistory, type ParsedLedger, parseLedger, replay } from './replay.ts';
+import { type IdeaSummary, summarize } from './summary.ts';
+import { checkLedger, type LedgerCheck, type LedgerProblem } from './verify.ts';
 
 /** The ledger as it stands. */
 export interface LedgerView {
   ids(): string[];
   history(id: string): IdeaHistory | undefined;
+  /** Every idea in brief, from one file. */
+  summaries(): IdeaSummary[];
   tornBytes: number;
 }
 
 /** An idea whose events contradict each other passes no gate until a person has settled which is right. */
-export function conflictMessage({ idea, conflicts }: IdeaHistory): string | undefined {
+export function conflictMessage({
+  idea,
+  conflicts,
+}: {
+  idea: { idea_id: string };
+  conflicts: string[];
+}): string | undefined {
   if (conflicts.length === 0) return undefined;
   return `${idea.idea_id} has an event that cannot be applied (${conflicts[0]}). Remove the wrong line from .e3d-pilot/events.jsonl.`;
 }
@@ -46,8 +57,20 @@ export class Ledger {
     this.#derived = new Derived(this.folder, this.file);
   }
 
+  #bytes(): Buffer {
+    return existsSync(this.file) ? readFileSync(this.file) : Buffer.alloc(0);
+  }
+
   #parse(): ParsedLedger {
-    return parseLedger(existsSync(this.file) ? readFileSync(this.file) : Buffer.alloc(0), this.file);
+    return parseLedger(this.#bytes(), (line, problem) => {
+      throw new UserError(
+        `Line ${line} of ${this.file} is damaged: ${problem}. Restore it from git, or correct that line.`,
+      );
+    });
+  }
+
+  #locked<Result>(work: () => Result): Promise<Result> {
+    return withLock(join(this.folder, 'ideas.lock'), work);
   }
 
   #isWritable(): boolean {
@@ -61,7 +84,7 @@ export class Ledger {
   }
 
   #withFreshIndex<Result>(work: (tornBytes: number) => Result): Promise<Result> {
-    return withLock(join(this.folder, 'ideas.lock'), () => {
+    return this.#locked(() => {
       if (!this.#derived.stamp()) this.#derived.rebuild(() => this.#parse());
       return work(this.#derived.stamp()?.tornBytes ?? 0);
     });
@@ -72,17 +95,40 @@ export class Ledger {
     const indexed = (tornBytes: number): LedgerView => ({
       ids: () => derived.ids(),
       history: (id) => derived.history(id),
+      summaries: () => derived.summaries(),
       tornBytes,
     });
     const stamp = derived.stamp();
     if (stamp) return indexed(stamp.tornBytes);
     if (this.#isWritable()) return this.#withFreshIndex(indexed);
     const { ideas, tornBytes } = this.#parse();
-    const history = (id: string): IdeaHistory | undefined => {
-      const events = ideas.get(id)?.events;
-      return events && replay(events);
+    return {
+      ids: () => [...ideas.keys()],
+      history: (id) => {
+        const events = ideas.get(id)?.events;
+        return events && replay(events);
+      },
+      summaries: () => [...ideas.values()].map(({ events }) => summarize(replay(events))),
+      tornBytes,
     };
-    return { ids: () => [...ideas.keys()], history, tornBytes };
+  }
+
+  /** Makes every derived file again, whether or not it looks stale. Returns how many ideas there are. */
+  async rebuild(): Promise<number> {
+    if (!existsSync(this.folder)) return 0;
+    return this.#locked(() => this.#derived.rebuild(() => this.#parse()));
+  }
+
+  /** Names every fault, where reading stops at the first. It changes nothing. */
+  async verify(): Promise<LedgerCheck> {
+    const found: LedgerProblem[] = [];
+    const inspect = (): ParsedLedger => {
+      const parsed = parseLedger(this.#bytes(), (line, message) => found.push({ kind: 'damaged', line, message }));
+      for (const path of this.#derived.altered(parsed))
+        found.push({ kind: 'derived', message: `${path} does not match the ledger; run "e3d-pilot ideas rebuild"` });
+      return parsed;
+    };
+    return checkLedger(this.#isWritable() ? await this.#locked(inspect) : inspect(), found);
   }
 
   #write(line: string, tornBytes: number): void {
@@ -107,23 +153,23 @@ export class Ledger {
 
   /**
    * The one way in. Under the lock, `decide` sees the idea as it stands and returns the events to add. Each is checked
-   * against the lifecycle, skipped if its id is already there, written and synced.
+   * against the lifecycle, skipped if its id is already there, chained to the idea's earlier events, written and synced.
    */
   append(ideaId: string, decide: (current: IdeaHistory | undefined) => LedgerEvent[]): Promise<IdeaHistory> {
     return this.#withFreshIndex((torn) => {
       let history = this.#derived.history(ideaId);
       let tornBytes = torn;
-      for (const event of decide(history)) {
-        if (history?.events.some(({ event_id }) => event_id === event.event_id)) continue;
+      for (const decided of decide(history)) {
+        if (history?.events.some(({ event_id }) => event_id === decided.event_id)) continue;
         const conflict = history && conflictMessage(history);
         if (conflict) throw new UserError(conflict);
-        const idea = applyEvent(history?.idea, event);
+        const earlier = history?.events ?? [];
+        const event = chained(decided, earlier);
+        history = { idea: applyEvent(history?.idea, event), events: [...earlier, event], conflicts: [] };
         const line = `${canonical(event)}\n`;
         if (!existsSync(join(this.folder, '.gitignore'))) writeGitFiles(this.repo);
-        this.#write(line, tornBytes);
-        this.#derived.add(line, idea);
+        this.#derived.add(line, history, () => this.#write(line, tornBytes));
         tornBytes = 0;
-        history = { idea, events: [...(history?.events ?? []), event], conflicts: [] };
       }
       if (!history) throw new UserError(`There is no idea ${ideaId} in ${this.repo}. See "e3d-pilot ideas list".`);
       return history;

@@ -1,4 +1,4 @@
-import { rootMessage, UserError } from '../core/errors.ts';
+import { rootMessage } from '../core/errors.ts';
 import { applyEvent } from '../core/ideas/apply.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 
@@ -11,9 +11,15 @@ export interface IdeaHistory {
   conflicts: string[];
 }
 
+/** One idea's lines, their numbers in the file and their events, in file order. */
+export interface IdeaLines {
+  lines: string[];
+  numbers: number[];
+  events: LedgerEvent[];
+}
+
 export interface ParsedLedger {
-  /** Each idea's lines and events, in file order. */
-  ideas: Map<string, { lines: string[]; events: LedgerEvent[] }>;
+  ideas: Map<string, IdeaLines>;
   /** Bytes at the end that are not a whole event, left by a write that was cut short. */
   tornBytes: number;
 }
@@ -27,29 +33,38 @@ function envelopeProblem(event: Partial<LedgerEvent> | null): string | undefined
   return missing && `it has no ${missing}`;
 }
 
-export function parseLedger(bytes: Buffer, path: string): ParsedLedger {
+function parseLine(line: string): LedgerEvent | undefined {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `damaged` is told of each line that is not an event, which is then passed over. */
+export function parseLedger(bytes: Buffer, damaged: (line: number, problem: string) => void): ParsedLedger {
   const ledger: ParsedLedger = { ideas: new Map(), tornBytes: 0 };
   const lines = new TextDecoder().decode(bytes).split('\n');
   for (const [index, raw] of lines.entries()) {
     const line = raw.trim();
     if (line === '') continue;
-    const damaged = (problem: string): UserError =>
-      new UserError(`Line ${index + 1} of ${path} is damaged: ${problem}. Restore it from git, or correct that line.`);
-    let event: LedgerEvent;
-    try {
-      event = JSON.parse(line);
-    } catch {
-      if (index < lines.length - 1) throw damaged('it is not JSON');
-      ledger.tornBytes = bytes.length - bytes.lastIndexOf('\n') - 1;
-      break;
+    const event = parseLine(line);
+    if (event === undefined) {
+      if (index < lines.length - 1) damaged(index + 1, 'it is not JSON');
+      else ledger.tornBytes = bytes.length - bytes.lastIndexOf('\n') - 1;
+      continue;
     }
-    const problem = envelopeProblem(event);
-    if (problem) throw damaged(problem);
-    const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], events: [] };
-    if (idea.events.length === 0 && event.event !== 'idea_proposed')
-      throw damaged(`${event.idea_id} has not been proposed`);
+    const problem =
+      envelopeProblem(event) ??
+      (!ledger.ideas.has(event.idea_id) && event.event !== 'idea_proposed' && `${event.idea_id} has not been proposed`);
+    if (problem) {
+      damaged(index + 1, problem);
+      continue;
+    }
+    const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], numbers: [], events: [] };
     ledger.ideas.set(event.idea_id, idea);
     idea.lines.push(line);
+    idea.numbers.push(index + 1);
     idea.events.push(event);
   }
   return ledger;

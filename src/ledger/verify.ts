@@ -1,0 +1,63 @@
+import { type ChainedEvent, followed, hashOf } from './chain.ts';
+import { type IdeaLines, type ParsedLedger, replay } from './replay.ts';
+
+export interface LedgerProblem {
+  kind: 'damaged' | 'torn' | 'edited' | 'removed' | 'conflict' | 'derived';
+  /** In events.jsonl, from 1. */
+  line?: number;
+  idea_id?: string;
+  event_id?: string;
+  message: string;
+}
+
+export interface LedgerCheck {
+  ok: boolean;
+  ideas: number;
+  events: number;
+  /** Events that carry a hash. The others were written by the original tool. */
+  chained: number;
+  problems: LedgerProblem[];
+}
+
+function ideaProblems(idea_id: string, { events, numbers }: IdeaLines): LedgerProblem[] {
+  const rows = events.map((event: ChainedEvent, index) => ({ event, line: numbers[index], hash: hashOf(event) }));
+  const byId = new Map<string, typeof rows>();
+  for (const row of rows) byId.set(row.event.event_id, [...(byId.get(row.event.event_id) ?? []), row]);
+  const problems = new Map<string, LedgerProblem>();
+  const add = (kind: LedgerProblem['kind'], line: number | undefined, event_id: string, message: string): unknown =>
+    problems.set(`${kind} ${event_id}`, { kind, line, idea_id, event_id, message });
+  const edited = ({ event, line }: (typeof rows)[number]): unknown =>
+    add('edited', line, event.event_id, `${event.event} of ${idea_id} was edited after it was written`);
+
+  for (const row of rows) {
+    if (row.event.chain && row.event.chain.hash !== row.hash) {
+      edited(row);
+      continue;
+    }
+    for (const [id, hash] of followed(row.event)) {
+      const found = byId.get(id) ?? [];
+      if (!found[0]) add('removed', row.line, id, `the event before this one of ${idea_id}, ${id}, was removed`);
+      else if (!found.some((earlier) => earlier.hash === hash)) edited(found[0]);
+    }
+  }
+  for (const conflict of replay(events).conflicts) {
+    const id = conflict.slice(0, conflict.indexOf(': '));
+    add('conflict', byId.get(id)?.[0]?.line, id, `${idea_id} has an event that cannot be applied (${conflict})`);
+  }
+  return [...problems.values()];
+}
+
+/** Checks each idea's hash chain and lifecycle. `found` is what reading the file and its derived files turned up. */
+export function checkLedger({ ideas, tornBytes }: ParsedLedger, found: LedgerProblem[]): LedgerCheck {
+  const events: ChainedEvent[] = [...ideas.values()].flatMap((idea) => idea.events);
+  const problems = [...found, ...[...ideas].flatMap(([id, lines]) => ideaProblems(id, lines))];
+  problems.sort((one, other) => (one.line ?? Number.MAX_VALUE) - (other.line ?? Number.MAX_VALUE));
+  if (tornBytes > 0) problems.push({ kind: 'torn', message: `it ends with ${tornBytes} bytes of an unfinished write` });
+  return {
+    ok: problems.length === 0,
+    ideas: ideas.size,
+    events: events.length,
+    chained: events.filter(({ chain }) => chain).length,
+    problems,
+  };
+}
