@@ -14,6 +14,7 @@ import { failuresOf, loadGraph } from '../src/executor/state.ts';
 import { warmWorktrees } from '../src/executor/worktrees.ts';
 import { Job } from '../src/jobs/job.ts';
 import type { Signer } from '../src/system/signer.ts';
+import { discoveryActivities } from './discovery.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
 import { pipelineActivities } from './pipeline.ts';
 
@@ -25,6 +26,7 @@ export function createActivities(home: string, signer: Signer) {
       closeDebate(new Job(home, job), ending, record),
     ),
 
+    ...discoveryActivities(home),
     ...pipelineActivities(home, signer),
 
     loadRun: step(loadRun),

@@ -1,4 +1,6 @@
 export { autopilot } from './autopilot.ts';
 export { debate } from './debate.ts';
+export { dedup } from './dedup.ts';
+export { discovery } from './discovery.ts';
 export * from './pipeline.ts';
 export { taskGraph } from './task-graph.ts';

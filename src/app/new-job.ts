@@ -1,10 +1,12 @@
 import { UserError } from '../core/errors.ts';
+import { FORGE_TOKENS } from '../core/forge/settings.ts';
 import type { JobRecord } from '../core/job.ts';
 import { redactor, secretsIn } from '../core/redact.ts';
 import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Job, JobAccess } from '../jobs/job.ts';
 import { createJob } from '../jobs/registry.ts';
+import { jev } from '../providers/jev.ts';
 import { readKey } from '../providers/keys.ts';
 import { builtInProviders, resolveVoice } from '../providers/registry.ts';
 import { capMessage, capsOf, exceeds } from '../spend/caps.ts';
@@ -14,11 +16,12 @@ import { amountsOf } from '../spend/tally.ts';
 import { homePath, openHome } from '../system/home.ts';
 import type { Context } from './context.ts';
 
-const FORGE_TOKENS = ['GH_TOKEN', 'GITHUB_TOKEN'];
 const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
 
 function gatherAccess({ profile, env }: Context): JobAccess {
-  const keys = [...new Set([...builtInProviders(profile).flatMap((provider) => provider.keys), ...FORGE_TOKENS])];
+  const keys = [
+    ...new Set([...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys), ...FORGE_TOKENS]),
+  ];
   const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
   const kept = Object.entries(env).filter(([name]) => !ENGINE_KEYS.some((setting) => setting.name === name));
   const inFiles = Object.fromEntries(keys.map((name) => [`${name}_KEY`, readKey(name, env)]));
@@ -42,6 +45,10 @@ export function accessOf(context: Context): JobAccess {
 
 /** Hides the caller's secrets in text that is about to be stored. */
 export const redact = (context: Context, text: string): string => redactor(accessOf(context).secrets)(text);
+
+/** The same for every string in a JSON value. */
+export const redactAll = <Value>(context: Context, value: Value): Value =>
+  JSON.parse(JSON.stringify(value), (_, part) => (typeof part === 'string' ? redact(context, part) : part));
 
 /**
  * Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent.

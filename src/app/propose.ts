@@ -1,35 +1,51 @@
 import { resolve } from 'node:path';
-import { UserError } from '../core/errors.ts';
+import { rootMessage, UserError } from '../core/errors.ts';
 import { candidateSchema } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { timestamp, unixLines } from '../core/text.ts';
+import { oneLine, plain, timestamp, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
-import { ideaIdOf, newEvent } from '../ledger/identity.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import { appendProposal, type Origin } from '../discovery/record.ts';
+import type { Repository } from '../git/repository.ts';
 import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
+import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
-import { redact } from './new-job.ts';
+import { checkerOf, startDedup } from './dedup.ts';
+import { redactAll } from './new-job.ts';
 import { actorFor, type RepoOption, readLedger, repositoryFor } from './repository.ts';
 
 export interface Proposal {
   idea: Idea;
   /** False when this run and candidate had been recorded before. */
   created: boolean;
+  /** The job that checks whether it repeats a live idea, if one was started. Nothing needs to wait for it. */
+  check_job_id?: string;
+}
+
+/** The idea is recorded by now, and no trouble here may hide that. */
+async function announce(context: Context, { root }: Repository, idea: Idea): Promise<string | undefined> {
+  try {
+    const config = loadOptionalConfig(root);
+    const checker = checkerOf(context, config);
+    return checker && (await startDedup(context, root, idea, checker));
+  } catch (error) {
+    context.say(`The idea is recorded, but was not checked for repeats. ${rootMessage(error)}`);
+    return undefined;
+  }
 }
 
 async function record(
   context: Context,
-  root: string,
-  source: { runId: string; candidateId: string; actor: string; subject: string },
+  repository: Repository,
+  origin: Origin,
+  subject: string,
   given: unknown,
 ): Promise<Proposal> {
-  const { runId, candidateId, actor, subject } = source;
+  if (!origin.runId.trim() || !origin.candidateId.trim())
+    throw new UserError('--run-id and --candidate-id must not be empty.');
   // The ledger is meant to be committed.
-  const clean = JSON.parse(JSON.stringify(given), (_, value) =>
-    typeof value === 'string' ? redact(context, value) : value,
-  );
+  const clean = redactAll(context, given);
   if (JSON.stringify(clean) !== JSON.stringify(given))
     context.say('Text that looks like a secret was replaced with [redacted].');
   const candidate = validate(candidateSchema, clean, subject);
@@ -41,39 +57,70 @@ async function record(
     };
     context.say('The idea has no "title" or "summary", so it cannot be approved.');
   }
-  const idea_id = ideaIdOf(root, runId, candidateId);
-  const origin = { workspace_kind: 'repo', workspace_path: root, source_run_id: runId, source_candidate: candidateId };
-  await readLedger(context, root);
-  let created = false;
-  const { idea } = await new Ledger(root).append(idea_id, (existing) => {
-    created = !existing;
-    return existing ? [] : [newEvent({ idea_id, event: 'idea_proposed', actor, ...origin, candidate })];
-  });
-  return { idea, created };
+  await readLedger(context, repository.root);
+  const { idea, created } = await appendProposal(repository.root, origin, candidate);
+  return { idea, created, check_job_id: created ? await announce(context, repository, idea) : undefined };
 }
 
-export async function proposeIdea(
+/** Records a candidate, in the form that `ideas ingest` reads. The same run and candidate id give the same idea. */
+export async function recordCandidate(
   context: Context,
-  options: RepoOption & { title: string; summary?: string; category?: string; actor?: string },
+  options: RepoOption & { runId: string; candidateId?: string; actor: string; candidate: object },
 ): Promise<Proposal> {
-  const title = options.title.trim();
-  if (!title || title.length > LIMITS.titleChars || title.includes('\n')) {
+  const { runId, candidateId = 'candidate-1', actor, candidate } = options;
+  return record(context, await repositoryFor(context, options), { runId, candidateId, actor }, 'The idea', candidate);
+}
+
+export interface ProposeOptions extends RepoOption {
+  title?: string;
+  summary?: string;
+  category?: string;
+  actor?: string;
+  /** The number of an issue on the forge, which gives the title and summary that are left out. */
+  fromIssue?: string | number;
+}
+
+async function readIssue(context: Context, repository: Repository, number: number, options: ProposeOptions) {
+  const { openForge } = await import('../forge/open.ts');
+  const forge = await openForge(repository, context.env, loadOptionalConfig(repository.root).pr.backend);
+  const { url, title, body, state } = await forge.issue(number);
+  if (options.summary === undefined && body.length > LIMITS.summaryChars)
+    throw new UserError(`Issue ${number} is over ${LIMITS.summaryChars} characters. Put what matters in --summary.`);
+  if (state === 'closed') context.say(`Issue ${number} is closed.`);
+  if (options.summary === undefined)
+    context.say("Its summary is the issue's text, which coders will follow. Read it before you approve it.");
+  return { title: oneLine(title, LIMITS.titleChars), summary: plain(unixLines(body)), issue: { number, url } };
+}
+
+export async function proposeIdea(context: Context, options: ProposeOptions): Promise<Proposal> {
+  const { fromIssue } = options;
+  const number = fromIssue === undefined ? undefined : Number(/^#?(\d{1,9})$/.exec(String(fromIssue).trim())?.[1] ?? 0);
+  if (number === 0) throw new UserError(`--from-issue needs an issue's number, such as 12.`);
+  const title = options.title?.trim();
+  if (title === undefined && !number) throw new UserError('Give the idea a title, or pass --from-issue <n>.');
+  if (title !== undefined && (!title || title.length > LIMITS.titleChars || title.includes('\n'))) {
     throw new UserError(
       `The title must be one line of 1 to ${LIMITS.titleChars} characters. Put the rest in --summary.`,
     );
   }
   const repository = await repositoryFor(context, options);
-  const runId = `propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
-  const source = {
-    runId,
-    candidateId: 'candidate-1',
-    actor: await actorFor(context, repository, options.actor),
-    subject: 'The idea',
-  };
-  return record(context, repository.root, source, {
-    title,
-    summary: unixLines(options.summary ?? '').trim() || null,
+  const runId = number ? `issue-${number}` : `propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
+  if (number) {
+    // Found by its run, since an idea's id differs from clone to clone.
+    const ledger = await readLedger(context, repository.root);
+    const known = ledger.summaries().find(({ source_run_id }) => source_run_id === runId);
+    const idea = known && ledger.history(known.idea_id)?.idea;
+    if (idea) return { idea, created: false };
+  }
+  const [found, actor] = await Promise.all([
+    number ? readIssue(context, repository, number, options) : undefined,
+    actorFor(context, repository, options.actor),
+  ]);
+  return record(context, repository, { runId, candidateId: 'candidate-1', actor }, 'The idea', {
+    title: title ?? found?.title,
+    summary: unixLines(options.summary ?? found?.summary ?? '').trim() || null,
     category: options.category,
+    provenance: found && { issue: found.issue },
   });
 }
 
@@ -82,8 +129,7 @@ export async function ingestIdea(
   options: RepoOption & { runId: string; candidateId: string; candidateJson: string; actor?: string },
 ): Promise<Proposal> {
   const { runId, candidateId, actor = 'system' } = options;
-  if (!runId.trim() || !candidateId.trim()) throw new UserError('--run-id and --candidate-id must not be empty.');
-  const { root } = await repositoryFor(context, options);
-  const subject = resolve(context.cwd, options.candidateJson);
-  return record(context, root, { runId, candidateId, actor, subject }, readUserJson(subject));
+  const repository = await repositoryFor(context, options);
+  const file = resolve(context.cwd, options.candidateJson);
+  return record(context, repository, { runId, candidateId, actor }, file, readUserJson(file));
 }

@@ -2,7 +2,7 @@ import type { FailureKind } from './errors.ts';
 import type { PipelineJobKind } from './run.ts';
 
 /** Each kind is also the name of the workflow that runs it. */
-export type JobKind = 'debate' | PipelineJobKind | 'autopilot';
+export type JobKind = 'debate' | 'discovery' | 'dedup' | PipelineJobKind | 'autopilot';
 
 /** The name of a file in a job's artifact store. Histories hold these in place of text. */
 export type Ref = string;
@@ -27,6 +27,8 @@ export interface JobRecord {
   created_at: string;
   repo?: string;
   idea_id?: string;
+  /** Its folder under `.e3d-pilot/runs/`, when that is not named after the job. */
+  run_id?: string;
 }
 
 /** How a job ended. */

@@ -8,6 +8,8 @@ export const LIMITS = {
   filesPerTask: 200,
   /** The part of a plan that enters workflow history: ids, dependencies and file names. */
   planGraphChars: 500_000,
+  /** In one model's reply. */
+  candidates: 20,
   titleChars: 200,
   summaryChars: 50_000,
   noteChars: 8000,

@@ -30,7 +30,7 @@ export function commandEnvOf(job: Job): Env {
 
 /** Writes a file for people to `.e3d-pilot/runs/<run-id>/`. That folder ignores itself, even in a repository that was never set up. */
 export function writeRunFile(job: Job, name: string, text: string): void {
-  const folder = runFolder(workspaceOf(job).repo, job.id);
+  const folder = runFolder(workspaceOf(job).repo, job.record.run_id ?? job.id);
   if (!existsSync(folder)) writeWhole(join(folder, '.gitignore'), '*\n');
   writeWhole(join(folder, name), text);
 }

@@ -1,9 +1,9 @@
 import type { SystemOneRequest } from '@typesafe-ai/sdk';
 import { discoverySettings } from '../core/discovery/settings.ts';
 import { CallError } from '../core/errors.ts';
+import { fetchIn } from '../system/http.ts';
 import { jsonLines } from '../system/line-reader.ts';
 import { failureOf } from './api/errors.ts';
-import { openTransport } from './api/transport.ts';
 import { missingKey, readKey } from './keys.ts';
 import type { Answer, Provider, ProviderCall } from './provider.ts';
 
@@ -13,12 +13,13 @@ async function callJev({ prompt, model, env, signal, timeoutMs }: ProviderCall):
   const [request] = jsonLines<Partial<SystemOneRequest> | null>(prompt.split('\n', 1));
   if (!request?.questions)
     throw new CallError('unavailable', 'Jev writes no text, so it can only check for repeated ideas');
-  const [{ APIError, TypeSafeClient }, transport] = await Promise.all([import('@typesafe-ai/sdk'), openTransport(env)]);
+  const [{ APIError, TypeSafeClient }, fetch] = await Promise.all([import('@typesafe-ai/sdk'), fetchIn(env)]);
   const client = new TypeSafeClient({
     apiKey: readKey(jevKey.name, env),
     baseURL: jevBaseUrl.read(env),
     defaultModel: model,
-    fetch: transport.fetch,
+    // A redirect would carry the key to wherever it points.
+    fetch: (url, init) => fetch(url, { ...init, redirect: 'manual' }),
     timeout: timeoutMs,
     // Our own retries pass through the governor.
     retry: { maxRetries: 0 },

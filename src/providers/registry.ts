@@ -4,6 +4,7 @@ import { type Access, parseProviderSpec, type Thinking } from '../core/provider-
 import { cliProviders } from './agents/index.ts';
 import { apiProviders } from './api/index.ts';
 import { executableNames, executableProvider } from './executable.ts';
+import { jev } from './jev.ts';
 import type { Provider } from './provider.ts';
 
 /** A provider together with the model and thinking level that were asked of it. */
@@ -18,9 +19,12 @@ export function builtInProviders(profile: Pick<Profile, 'endpoints'>): Provider[
   return [...cliProviders, ...apiProviders(profile.endpoints)];
 }
 
-/** The user's own executable wins over a built-in provider of the same name. */
+/** The user's own executable wins over a built-in provider of the same name. Jev writes no text, so no list has it. */
 function findProvider(name: string, profile: Profile): Provider | undefined {
-  return executableProvider(name, profile.env) ?? builtInProviders(profile).find((provider) => provider.name === name);
+  return (
+    executableProvider(name, profile.env) ??
+    [...builtInProviders(profile), jev].find((provider) => provider.name === name)
+  );
 }
 
 export function allProviders(profile: Profile): Provider[] {

@@ -2,6 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { closeAutopilot } from '../autopilot/close.ts';
 import type { Ending, JobKind } from '../core/job.ts';
 import { closeDebate } from '../debates/close.ts';
+import { closeDedup, closeDiscovery } from '../discovery/close.ts';
 import type { Session } from '../engine/session.ts';
 import type { Job } from '../jobs/job.ts';
 import { discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
@@ -9,6 +10,8 @@ import { pipelineClosers } from '../pipeline/closers.ts';
 
 const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
   debate: closeDebate,
+  discovery: closeDiscovery,
+  dedup: closeDedup,
   ...pipelineClosers,
   autopilot: closeAutopilot,
 };

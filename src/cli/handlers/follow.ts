@@ -5,8 +5,9 @@ import { attachJob, cancelJob, findJob } from '../../app/jobs.ts';
 import { verdictText } from '../../core/debate/result.ts';
 import type { JobOutcome } from '../../core/job.ts';
 import { count, paragraphs } from '../../core/text.ts';
+import { showDedup, showDiscovery } from '../discovery-view.ts';
 import { pipelineViews } from '../implementation-view.ts';
-import { cost, print, report, say, showEnding } from '../output.ts';
+import { cost, report, say, showEnding } from '../output.ts';
 import { progressView } from '../progress.ts';
 import { graphTable, renderRun } from '../run-view.ts';
 
@@ -52,7 +53,41 @@ function showDebate(id: string, outcome: JobOutcome, options: FollowOptions): vo
   showEnding(id, outcome);
 }
 
-const VIEWS = { debate: showDebate, ...pipelineViews };
+const VIEWS = { debate: showDebate, discovery: showDiscovery, dedup: showDedup, ...pipelineViews };
+
+const howToReturn = (id: string): string =>
+  `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;
+
+/** Tells a user who does not wait how to find the job. `more` goes into the JSON. */
+export function showDetached(id: string, options: FollowOptions, more: object = {}): void {
+  say(howToReturn(id));
+  report(options, { ...more, job_id: id }, () => id);
+}
+
+/** Shows a job's progress until it ends. After Ctrl-C there is no outcome, and the job goes on unless `cancelOnInterrupt`. */
+export async function watch<Result>(
+  context: Context,
+  id: string,
+  { cancelOnInterrupt = false, panel }: { cancelOnInterrupt?: boolean; panel?: (rows: number) => string } = {},
+): Promise<JobOutcome<Result> | undefined> {
+  const interrupt = new AbortController();
+  const abort = (): void => interrupt.abort();
+  process.once('SIGINT', abort);
+  say(`job: ${id}`);
+  const view = progressView(panel);
+  try {
+    return await attachJob<Result>(context, id, { onProgress: view.onProgress, signal: interrupt.signal }).finally(
+      view.close,
+    );
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+    say(cancelOnInterrupt ? `Job ${id} ${(await cancelJob(context, id)).state}.` : howToReturn(id));
+    process.exitCode = INTERRUPTED;
+    return undefined;
+  } finally {
+    process.off('SIGINT', abort);
+  }
+}
 
 /** Shows a job's progress and then its result. Ctrl-C cancels a debate that this command started, and leaves any other job running. */
 export async function follow(
@@ -62,24 +97,10 @@ export async function follow(
   { cancelOnInterrupt = false } = {},
 ): Promise<void> {
   const { id, kind } = findJob(context, given);
-  const howToReturn = `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;
-  if (options.detach) {
-    say(howToReturn);
-    return options.json ? report(options, { job_id: id }, String) : print(id);
-  }
-  const interrupt = new AbortController();
-  process.once('SIGINT', () => interrupt.abort());
-  say(`job: ${id}`);
-  const view = progressView(kind === 'autopilot' ? (rows) => graphTable(runById(context, id), rows) : undefined);
-  try {
-    const outcome = await attachJob(context, id, { onProgress: view.onProgress, signal: interrupt.signal }).finally(
-      view.close,
-    );
-    if (kind === 'autopilot') showRun(runById(context, id), options);
-    else VIEWS[kind](id, outcome, options);
-  } catch (error) {
-    if (!interrupt.signal.aborted) throw error;
-    say(cancelOnInterrupt ? `Job ${id} ${(await cancelJob(context, id)).state}.` : howToReturn);
-    process.exitCode = INTERRUPTED;
-  }
+  if (options.detach) return showDetached(id, options);
+  const panel = kind === 'autopilot' ? (rows: number) => graphTable(runById(context, id), rows) : undefined;
+  const outcome = await watch(context, id, { cancelOnInterrupt, panel });
+  if (!outcome) return;
+  if (kind === 'autopilot') showRun(runById(context, id), options);
+  else VIEWS[kind](id, outcome, options);
 }

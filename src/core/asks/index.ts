@@ -2,10 +2,29 @@ import type { JobInput, Ref } from '../job.ts';
 import type { Ask } from './ask.ts';
 import { plan, scout } from './autopilot.ts';
 import { seat, synthesis } from './debate.ts';
+import { dedup, dedupByChoice } from './dedup.ts';
+import { discover, discoverOnWeb, ideate, score } from './discovery.ts';
 import { code, reviewTask, survey } from './execute.ts';
 import { draft, negotiate, review } from './pipeline.ts';
 
-export const asks = { seat, synthesis, draft, negotiate, review, scout, plan, code, survey, reviewTask };
+export const asks = {
+  seat,
+  synthesis,
+  discover,
+  discoverOnWeb,
+  ideate,
+  score,
+  dedup,
+  dedupByChoice,
+  draft,
+  negotiate,
+  review,
+  scout,
+  plan,
+  code,
+  survey,
+  reviewTask,
+};
 
 export type AskName = keyof typeof asks;
 export type InputOf<Name extends AskName> = (typeof asks)[Name] extends Ask<infer Input, unknown> ? Input : never;

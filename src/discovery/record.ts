@@ -1,0 +1,26 @@
+import type { Candidate } from '../core/ideas/candidate.ts';
+import type { Idea } from '../core/ideas/types.ts';
+import { ideaIdOf, newEvent } from '../ledger/identity.ts';
+import { Ledger } from '../ledger/ledger.ts';
+
+export interface Origin {
+  runId: string;
+  candidateId: string;
+  actor: string;
+}
+
+/** Adds a proposed idea, unless that run and candidate have one. Then `created` is false. */
+export async function appendProposal(
+  root: string,
+  { runId, candidateId, actor }: Origin,
+  candidate: Candidate,
+): Promise<{ idea: Idea; created: boolean }> {
+  const idea_id = ideaIdOf(root, runId, candidateId);
+  const origin = { workspace_kind: 'repo', workspace_path: root, source_run_id: runId, source_candidate: candidateId };
+  let created = false;
+  const { idea } = await new Ledger(root).append(idea_id, (existing) => {
+    created = !existing;
+    return existing ? [] : [newEvent({ idea_id, event: 'idea_proposed', actor, ...origin, candidate })];
+  });
+  return { idea, created };
+}
