@@ -57,6 +57,12 @@ export interface Publication {
   labels: string[];
 }
 
+export interface Squash {
+  headSha: string;
+  title: string;
+  message: string;
+}
+
 /** Where a repository's pull requests live. Every method may be called again after a crash, and throws `UserError`. */
 export interface Forge {
   backend: Backend;
@@ -77,7 +83,7 @@ export interface Forge {
   fetchHead(pull: Pull): Promise<void>;
   markReady(pull: Pull): Promise<void>;
   /** Squashes exactly `headSha` onto the base, or throws. Returns the new commit, and removes the branch if it is still at that head. */
-  merge(pull: Pull, squash: { headSha: string; title: string; message: string }): Promise<string>;
+  merge(pull: Pull, squash: Squash): Promise<string>;
   checks(headSha: string): Promise<Check[]>;
   /** What people with write access have asked for, oldest first: nothing of ours, of a bot, or from an approving review. */
   remarks(pull: Pull): Promise<Remark[]>;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { Env } from '../core/setting.ts';
-import { oneLine, paragraphs } from '../core/text.ts';
+import { paragraphs } from '../core/text.ts';
 import { isAncestor, landingOf, trialMerges } from '../git/ancestry.ts';
 import { commitTree, requireIdentity } from '../git/commits.ts';
 import { branchState, fastForward } from '../git/fast-forward.ts';
@@ -9,7 +9,7 @@ import { branchTip, commitOf, type Repository } from '../git/repository.ts';
 import { STATE_FOLDER } from '../ledger/layout.ts';
 import { withLock } from '../system/lock.ts';
 import type { Forge, Pull, PullRef } from './forge.ts';
-import { diverged, requireHead, requireOpen, requireOwnBranch } from './refusals.ts';
+import { conflicting, diverged, requireHead, requireOpen, requireOwnBranch } from './refusals.ts';
 
 /** A published branch holds copies of a run's files, at the paths where the checkout has the ignored originals. */
 const RUNS = `${STATE_FOLDER}/runs`;
@@ -38,13 +38,11 @@ export function localForge(repository: Repository, env: Env): Forge {
     };
   }
 
-  async function squashedTree({ branch, base, headSha }: Pull, baseTip: string): Promise<string> {
-    if (await isAncestor(git, baseTip, headSha)) return `${headSha}^{tree}`;
-    const [merged] = await trialMerges(git, headSha, [baseTip]);
+  async function squashedTree(present: Pull, baseTip: string): Promise<string> {
+    if (await isAncestor(git, baseTip, present.headSha)) return `${present.headSha}^{tree}`;
+    const [merged] = await trialMerges(git, present.headSha, [baseTip]);
     if (merged?.conflicts.length === 0) return merged.tree;
-    throw new UserError(
-      `${branch} conflicts with ${base} in ${oneLine(merged?.conflicts.join(', ') ?? '')}. Merge ${base} into it, and approve the merge again.`,
-    );
+    throw conflicting(present, merged?.conflicts ?? []);
   }
 
   async function squash(present: Pull, message: string): Promise<string> {

@@ -1,10 +1,46 @@
 import { UserError } from '../core/errors.ts';
+import { parseRemote, type Remote } from '../core/forge/remote.ts';
+import { knownSite, type Place, siteFor } from '../core/forge/sites.ts';
 import type { Env } from '../core/setting.ts';
+import { ask } from '../git/git.ts';
 import type { Repository } from '../git/repository.ts';
+import { findProgram, runBriefly } from '../system/programs.ts';
 import type { Backend, Forge } from './forge.ts';
 import { localForge } from './local.ts';
+import { noToken, tokenFor } from './token.ts';
+
+async function originOf({ git }: Repository): Promise<{ remote: Remote; written: string } | undefined> {
+  const written = (await ask(git, ['config', '--get-all', 'remote.origin.url']))?.split('\n')[0];
+  if (!written) return undefined;
+  // `insteadOf` may spell out a short name, or lead from the forge to a mirror in a folder.
+  const remote = parseRemote(await git(['ls-remote', '--get-url', 'origin'])) ?? parseRemote(written);
+  return remote && { remote, written };
+}
+
+/** People with two accounts reach a forge through an alias in their SSH config. */
+async function placeOf(remote: Remote, env: Env): Promise<Place> {
+  const ssh = !remote.site && !knownSite(remote, env) && findProgram('ssh', env);
+  if (!ssh) return remote;
+  const { stdout } = await runBriefly([ssh, '-G', '--', remote.hostname], env);
+  const real = { hostname: /^hostname (\S+)$/m.exec(stdout)?.[1] ?? remote.hostname };
+  return knownSite(real, env) || !remote.hostname.includes('.') ? real : remote;
+}
 
 export async function openForge(repository: Repository, env: Env, backend: Backend | 'auto'): Promise<Forge> {
-  if (backend === 'auto' || backend === 'local') return localForge(repository, env);
-  throw new UserError(`The ${backend} backend is not available. Set pr.backend to local.`);
+  const local = localForge(repository, env);
+  if (backend === 'local') return local;
+  const origin = await originOf(repository);
+  if (!origin) {
+    if (backend === 'auto') return local;
+    throw new UserError(
+      `pr.backend is ${backend}, but there is no remote named origin with a URL such as https://host/owner/repo. Add it, or set pr.backend to local.`,
+    );
+  }
+  const place = await placeOf(origin.remote, env);
+  const site = backend === 'auto' ? knownSite(place, env) : siteFor(backend, place, env);
+  if (!site) return local;
+  const token = await tokenFor(site, env);
+  if (token) return (await import('./hosted.ts')).hostedForge({ repository, env, site, token, ...origin });
+  if (backend === 'auto') return { ...local, attention: `Work stays in a local branch. ${noToken(site)}` };
+  throw new UserError(noToken(site));
 }

@@ -1,4 +1,5 @@
 import { UserError } from '../core/errors.ts';
+import { oneLine } from '../core/text.ts';
 import type { Publication, Pull } from './forge.ts';
 
 export const nameOf = ({ number, branch }: Pull): string =>
@@ -25,4 +26,9 @@ export function requireHead(pull: Pull, approved: string): void {
 export const diverged = (branch: string): UserError =>
   new UserError(
     `The branch ${branch} has commits that this run lacks, and is never overwritten. Use "e3d-pilot ideas request-changes" to go on from its present head.`,
+  );
+
+export const conflicting = (pull: Pull, paths: string[]): UserError =>
+  new UserError(
+    `${nameOf(pull)} conflicts with ${pull.base} in ${oneLine(paths.join(', '))}. Merge ${pull.base} into ${pull.branch}, and approve the merge again.`,
   );
