@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { draft, firstTime, gate, negotiation, phase, say, verdict } from './support/script.ts';
+import { draft, firstTime, gate, phase, say, verdict } from './support/script.ts';
 import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
@@ -36,9 +36,9 @@ describe('an approved idea', () => {
     ]);
     expect(repo.branches()).toEqual([result.branch]);
     expect(repo.git('show', `${result.branch}:app.txt`)).toBe('one\nchanged');
-    expect(repo.git('log', '--format=%an %P %(trailers:key=E3d-Idea,valueonly)', '-1', result.branch).trim()).toBe(
-      `Example ${head} ${id}`,
-    );
+    expect(
+      repo.git('log', '--format=%an %P %(trailers:key=E3d-Idea,valueonly)', '-1', result.reviewed_sha).trim(),
+    ).toBe(`Example ${head} ${id}`);
     expect([read(repo.path, 'app.txt'), repo.git('rev-parse', 'HEAD')]).toEqual(['my unsaved edit\n', head]);
     expect(repo.events().map(({ event }) => event)).toEqual([
       'idea_proposed',
@@ -63,6 +63,27 @@ describe('an approved idea', () => {
         'publish-summary.md',
       ]),
     );
+    expect(repo.git('diff', '--name-only', result.reviewed_sha, result.branch).split('\n')).toEqual(
+      [
+        'e3d-code-state/manifest.tsv',
+        'negotiation-log.md',
+        'negotiation-objections.jsonl',
+        'review-comment.md',
+        'spec-final.md',
+      ].map((name) => `.e3d-pilot/runs/${result.run_id}/${name}`),
+    );
+    expect(read(result.run_dir, 'e3d-code-state/manifest.tsv').split('\n')[1].split('\t').slice(2)).toEqual([
+      '1',
+      'Step 1',
+      'a',
+      '',
+      'run',
+      '0',
+      '0',
+      'phase-1',
+      result.reviewed_sha,
+      '["app.txt"]',
+    ]);
     expect(repo.git('worktree', 'list').split('\n')).toHaveLength(1);
     expect([
       repo.git('for-each-ref', 'refs/e3d-pilot'),
@@ -105,13 +126,6 @@ describe('an approved idea', () => {
     );
   });
 
-  test('is drafted again until every reviewer approves the same spec', async () => {
-    world.provider('b', { negotiate: firstTime('b', negotiation('revise', 'add a test'), negotiation('approved')) });
-    expect((await world.repo().implement()).exitCode).toBe(0);
-    expect(world.calls().filter((call) => /draft|negotiate/.test(call))).toHaveLength(6);
-    expect(world.prompt('a draft')).toContain('add a test');
-  });
-
   test('gets dependencies and local data in its worktrees, and commits neither', async () => {
     const repo = world.repo({
       files: { '.gitignore': 'deps\n.env\n' },
@@ -135,7 +149,7 @@ describe('an approved idea', () => {
   });
 
   test('can be tried again after a failure, and is told why it failed', async () => {
-    const repo = world.repo();
+    const repo = world.repo({ config: { max_repair_rounds: 0 } });
     world.provider('c', { review: firstTime('c', verdict('blocked', 'it leaks memory'), verdict('approved')) });
     const { id } = await repo.implement();
     expect((await repo.json(['ideas', 'implement', id])).status).toBe('succeeded');
@@ -175,13 +189,6 @@ describe('nothing is published when', () => {
       'draft',
       /protected path secrets/,
     ],
-    [
-      'reviewers never agree on the spec',
-      { b: { negotiate: negotiation('revise', 'unsafe') } },
-      'negotiate',
-      /in 4 rounds\. b: unsafe/,
-    ],
-    ['a negotiator cannot be read', { b: { negotiate: say('Sure.') } }, 'negotiate', /b gave no verdict/],
     ['the agent fails', { a: { execute: 'echo "no such model" >&2; exit 1' } }, 'execute', /no such model/],
     ['the agent changes nothing', { a: { execute: 'echo All done.' } }, 'execute', /changed nothing/],
     [
@@ -192,18 +199,18 @@ describe('nothing is published when', () => {
     ],
     ['verification fails', { a: { execute: 'rm app.txt' } }, 'verify', /"test -f app.txt" exited with status 1/],
     ['one reviewer blocks', { c: { review: verdict('blocked', 'wrong') } }, 'review', /blocked\. c: wrong/],
-    ["one reviewer's verdict is an unknown word", { c: { review: verdict('lgtm') } }, 'review', /c gave no verdict/],
-    ["one reviewer's verdict is missing", { c: { review: say('Looks fine.') } }, 'review', /c gave no verdict/],
-    ["one reviewer's call fails", { c: { review: `${verdict('approved')}\nexit 1` } }, 'review', /c gave no verdict/],
   ])('%s', async (_, providers, stage, reason) => {
     for (const [name, stages] of Object.entries(providers)) world.provider(name, stages);
-    const repo = world.repo();
+    const repo = world.repo({ config: { max_repair_rounds: 0 } });
     expectStopped(repo, await repo.implement(), stage, reason);
   });
 
   test('only an ignored file makes the checks pass', async () => {
     world.provider('a', { execute: 'echo x >>app.txt; touch ignored.txt' });
-    const repo = world.repo({ files: { '.gitignore': 'ignored.txt' }, config: { verify: ['test -f ignored.txt'] } });
+    const repo = world.repo({
+      files: { '.gitignore': 'ignored.txt' },
+      config: { verify: ['test -f ignored.txt'], max_repair_rounds: 1 },
+    });
     expectStopped(repo, await repo.implement(), 'verify', /ignored\.txt/);
   });
 

@@ -12,7 +12,7 @@ const proposed = applyEvent(
 const at = (status) => ({ ...proposed, status });
 
 const MERGING = 'approved_for_merge partially_merged';
-const OPEN = `implemented changes_requested ${MERGING}`;
+const OPEN = `implemented changes_requested merge_failed ${MERGING}`;
 const SAME = undefined;
 
 describe('the lifecycle', () => {
@@ -24,10 +24,14 @@ describe('the lifecycle', () => {
     ['implementation_completed', 'implementing', 'implemented'],
     ['implementation_failed', 'implementing', 'implementation_failed'],
     ['implementation_retry_approved', 'implementation_failed', 'implementing'],
-    ['changes_requested', 'implemented approved_for_merge', 'changes_requested'],
+    ['idea_revoked', 'approved_for_implementation implementation_failed', 'proposed'],
+    ['pr_adopted', 'proposed', 'implemented'],
+    ['follow_up_started', 'implemented approved_for_merge', 'implementing'],
+    ['revision_failed', 'implementing', 'implemented'],
+    ['changes_requested', 'implemented approved_for_merge merge_failed changes_requested', 'changes_requested'],
     ['merge_approved', 'implemented changes_requested', 'approved_for_merge'],
     ['merge_retry_approved', 'merge_failed', 'approved_for_merge'],
-    ['merge_approval_invalidated', 'approved_for_merge', 'implemented'],
+    ['merge_approval_invalidated', 'approved_for_merge merge_failed', 'implemented'],
     ['merge_target_merged', MERGING, SAME],
     ['merge_target_failed', MERGING, SAME],
     ['merge_completed', MERGING, 'merged'],
@@ -37,7 +41,7 @@ describe('the lifecycle', () => {
     ['idea_closed', OPEN, 'closed'],
     ['forge_sync', `${OPEN} merged`, SAME],
     ['idea_reverted', 'merged', 'reverted'],
-    ['outcome_recorded', `${OPEN} implementation_failed merge_failed merged closed reverted`, SAME],
+    ['outcome_recorded', `${OPEN} implementation_failed merged closed reverted`, SAME],
     ['project_tracking_synced', STATUSES.join(' '), SAME],
     ['note_appended', STATUSES.join(' '), SAME],
     ['constructor', '', SAME],

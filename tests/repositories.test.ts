@@ -53,6 +53,16 @@ describe('in a repository as people really have it', () => {
     expect((await repo.implement()).result).toMatchObject({ status: 'failed', failure_output: 'refused' });
   });
 
+  test('commits follow Conventional Commits where the history does, so a hook that demands it passes', async () => {
+    const repo = world.repo();
+    repo.git('commit', '--amend', '-m', 'chore: start');
+    write(join(repo.path, '.git/hooks/commit-msg'), '#!/bin/sh\ngrep -Eq "^(feat|chore): [a-z]" "$1"', 0o755);
+    const { result } = await repo.implement();
+    expect(repo.git('log', '--format=%s', `main..${result.branch}`)).toBe(
+      'chore: record how this change was made\nfeat: step 1',
+    );
+  });
+
   test("a hook's additions to the commit message are kept", async () => {
     const repo = world.repo();
     write(join(repo.path, '.git/hooks/commit-msg'), '#!/bin/sh\necho "Ticket: 7" >>"$1"', 0o755);

@@ -19,18 +19,17 @@ import {
   type IdeaAddress,
 } from '../src/core/ideas/decision.ts';
 import { isSettled } from '../src/core/ideas/lifecycle.ts';
-import type { ImplementInput } from '../src/core/run.ts';
-import { implement } from './implement.ts';
+import type { JobInput } from '../src/core/job.ts';
 import { step } from './step.ts';
 
 const answerQuery = defineQuery<DecisionAnswer | null, [string]>(ANSWER_QUERY);
 const statusQuery = defineQuery<{ answers: Record<string, DecisionAnswer>; refusedUnsigned: number }>('status');
 
-async function startImplementation(input: ImplementInput, ideaId: string): Promise<void> {
-  await startChild(implement, {
+async function startJob({ kind, input }: { kind: string; input: JobInput }, ideaId: string): Promise<void> {
+  await startChild(kind, {
     workflowId: input.job,
     args: [input],
-    staticSummary: `Implement ${ideaId}`,
+    staticSummary: `${kind === 'merge' ? 'Merge' : 'Implement'} ${ideaId}`,
     typedSearchAttributes: workflowInfo().typedSearchAttributes,
     // It records its own outcome in the ledger, so it does not depend on this workflow.
     parentClosePolicy: 'ABANDON',
@@ -75,7 +74,7 @@ export async function idea({ repo, ideaId }: IdeaAddress): Promise<string> {
       `${decision.signal} by ${decision.actor}: ${answer.accepted ? `accepted, now ${answer.status}` : answer.reason}`,
     );
     if (!answer.accepted) continue;
-    if (answer.start) await startImplementation(answer.start, ideaId);
+    if (answer.start) await startJob(answer.start, ideaId);
     if (isSettled(answer.status) && inbox.length === 0) return answer.status;
   }
 }

@@ -8,10 +8,12 @@ import {
   type OptionalConfig,
   optionalConfigSchema,
 } from '../core/config.ts';
-import { UserError } from '../core/errors.ts';
+import { rootMessage, UserError } from '../core/errors.ts';
 import { detectVerify } from '../core/project.ts';
 import type { Access } from '../core/provider-spec.ts';
 import { validate } from '../core/validate.ts';
+import type { Forge } from '../forge/forge.ts';
+import { openForge } from '../forge/open.ts';
 import { branchTip, detectBaseBranch, type Repository, requireCommits, topFolder } from '../git/repository.ts';
 import { stateFolder, writeGitFiles } from '../ledger/layout.ts';
 import { onePerFamily, surveyProviders } from '../providers/choose.ts';
@@ -74,11 +76,18 @@ export async function castOf({ profile }: Context, config: Config): Promise<Cast
   };
 }
 
-export async function baseOf({ git, root }: Repository, config?: Config): Promise<{ branch: string; sha: string }> {
+/** With a forge, the tip is the forge's own, so that commits which the user has not pushed are not published with ours. */
+export async function baseOf(
+  { git, root }: Repository,
+  config?: Pick<Config, 'pr'>,
+  forge?: Forge,
+): Promise<{ branch: string; sha: string }> {
   const branch = config?.pr.base_branch ?? (await detectBaseBranch(git));
-  const sha = await branchTip(git, branch);
-  if (!sha)
-    throw new UserError(`The base branch "${branch}" does not exist. Correct pr.base_branch in ${configPath(root)}.`);
+  const sha = await (forge ? forge.tip(branch) : branchTip(git, branch));
+  if (!sha) {
+    const where = forge?.remote ? ` on ${forge.remote.name}. Push it, or correct` : '. Correct';
+    throw new UserError(`The base branch "${branch}" does not exist${where} pr.base_branch in ${configPath(root)}.`);
+  }
   return { branch, sha };
 }
 
@@ -91,6 +100,8 @@ export interface ConfigReport {
   /** What would stop an implementation on this machine. */
   warnings: string[];
   config: Config;
+  /** Where work would be published. */
+  backend: Forge['backend'] | null;
 }
 
 async function reportOn(context: Context, repository: Repository): Promise<ConfigReport> {
@@ -100,7 +111,13 @@ async function reportOn(context: Context, repository: Repository): Promise<Confi
   const warnings = [...unavailable].map(([spec, problem]) => `Provider "${spec}" is not available: ${problem}.`);
   if (config.verify.length === 0 && (await detectVerify(await topFolder(repository.git, sha))).length === 0)
     warnings.push(NO_VERIFY);
-  return { path: configPath(repository.root), valid: true, warnings, config };
+  const forge = await openForge(repository, context.env, config.pr.backend).catch(
+    (error) => void warnings.push(rootMessage(error)),
+  );
+  if (forge?.attention) warnings.push(forge.attention);
+  if (config.docs && !existsSync(join(repository.root, config.docs)))
+    warnings.push(`"docs" names ${config.docs}, which does not exist.`);
+  return { path: configPath(repository.root), valid: true, warnings, config, backend: forge?.backend ?? null };
 }
 
 export async function validateConfig(context: Context, options: RepoOption): Promise<ConfigReport> {
@@ -142,7 +159,7 @@ export async function init(
       verify,
       protected_paths: [],
       ...DEFAULT_CEILINGS,
-      pr: { base_branch: branch, backend: 'local' },
+      pr: { base_branch: branch, backend: 'auto' },
     };
     writeWhole(path, `${JSON.stringify(written, null, 2)}\n`);
   } else if (options.providers) throw new UserError(`${path} already exists. Edit it, or pass --force to replace it.`);

@@ -1,39 +1,50 @@
 import { DEFAULT_CEILINGS } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { guardSettings } from '../core/guards.ts';
+import { openRequests, pullIn, shortSha } from '../core/ideas/pull.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { JOB_INPUT } from '../core/job.ts';
-import { routingBy } from '../core/plans/routing.ts';
-import { type ImplementInput, PIPELINE_REQUEST, type PipelineRequest, WORKSPACE, type Workspace } from '../core/run.ts';
+import {
+  type ImplementInput,
+  newRecord,
+  PIPELINE_REQUEST,
+  type PipelineRequest,
+  RUN_RECORD,
+  type RunRecord,
+  STAGE_NAMES,
+  type Stage,
+  stageNamed,
+  WORKSPACE,
+  type Workspace,
+} from '../core/run.ts';
 import { pipelineSettings } from '../core/settings.ts';
-import { POLICY, type Policy } from '../core/task-graph.ts';
+import { POLICY } from '../core/task-graph.ts';
 import { oneLine, timestamp } from '../core/text.ts';
+import { openForge } from '../forge/open.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
-import { Job } from '../jobs/job.ts';
-import { approvalDigest } from '../ledger/identity.ts';
+import type { Job } from '../jobs/job.ts';
 import type { ImplementResult } from '../pipeline/close.ts';
-import { unavailableError } from '../providers/registry.ts';
-import { homePath } from '../system/home.ts';
+import { jobOfRun, runsOf } from '../pipeline/runs.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
-import { baseOf, type Cast, castOf, loadConfig, NO_VERIFY } from './config.ts';
-import type { Context } from './context.ts';
-import { checkCanStart, newJob } from './new-job.ts';
-import { describeWorkspace } from './workspace.ts';
+import { baseOf, loadConfig } from './config.ts';
+import { crewOf } from './crew.ts';
+import type { Case } from './gate.ts';
+import { checkCanStart, newJob, redact } from './new-job.ts';
+import { oneOf } from './repository.ts';
+import { revisionOf, specOnBranch } from './revision.ts';
+import { describeWorkspace, verifyCommands } from './workspace.ts';
 
 export type { ImplementResult };
 
-const ATTEMPTS = 2;
-
-/** A reviewer that is not installed is skipped by name. Everyone else is needed. */
-function reviewersOf({ say }: Context, { drafter, coder, negotiators, reviewers, unavailable }: Cast): string[] {
-  const present = reviewers.filter(({ spec }) => !unavailable.has(spec));
-  for (const voice of [drafter, coder, ...negotiators, ...(present.length > 0 ? [] : reviewers)]) {
-    const problem = unavailable.get(voice.spec);
-    if (problem) throw unavailableError(voice, problem);
-  }
-  for (const [spec, problem] of unavailable) say(`Reviewer "${spec}" is skipped: ${problem}.`);
-  return present.map(({ spec }) => spec);
+export interface RunOptions {
+  /** negotiate, execute, review or publish. */
+  stopBefore?: string;
+  /** Write the run's files to the folder of the discovery run too. */
+  mirror?: boolean;
 }
+
+export const stopBeforeOf = ({ stopBefore }: RunOptions): Stage | undefined =>
+  stopBefore === undefined ? undefined : stageNamed(oneOf('stage to stop before', stopBefore, STAGE_NAMES.slice(1)));
 
 /** The commit that the approval names, if it names one. */
 async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea): Promise<string | undefined> {
@@ -47,80 +58,102 @@ async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea
   return commit;
 }
 
-function feedbackOn({ env }: Context, { status, changes_requested_review, outcomes }: Idea): string | undefined {
-  const run =
-    status === 'implementation_failed' ? outcomes.findLast(({ targets }) => targets)?.targets?.[0] : undefined;
-  const job = /^[\w-]+$/.test(run?.run_id ?? '') ? new Job(homePath(env), run?.run_id as string) : undefined;
-  const output = job?.outcome<ImplementResult>()?.result?.failure_output;
-  return [changes_requested_review?.reason, run?.failure?.reason, output].filter(Boolean).join('\n\n') || undefined;
+/** What people have asked for, and what went wrong the last time. */
+function feedbackOn({ idea, events, gate }: Case): string | undefined {
+  const last = idea.outcomes.findLast(({ type }) => type === 'implementation');
+  const failure = last?.status === 'failed' && (last.targets?.[0]?.failure?.reason ?? last.failure_reason);
+  const output = jobOfRun(gate.home, runsOf({ events }).at(-1))?.outcome<ImplementResult>()?.result?.failure_output;
+  const asked = openRequests(events).map(({ note }) => note);
+  const before = failure && asked.length > 0 ? `An earlier try at this failed: ${failure}` : failure;
+  return [...asked, before, output].filter(Boolean).join('\n\n') || undefined;
+}
+
+function originOf({ provenance, source_run_id = '' }: Idea): Pick<PipelineRequest, 'issue' | 'sourceRun'> {
+  const issue = (provenance as { issue?: { number?: number } } | null)?.issue?.number;
+  return {
+    issue: Number.isInteger(issue) ? issue : undefined,
+    sourceRun: /^\w[\w.-]*$/.test(source_run_id) ? source_run_id : undefined,
+  };
 }
 
 /** Checks everything that an implementation needs, and fixes its config in a job that waits to be accepted. */
 export async function prepareImplementation(
-  context: Context,
-  repository: Repository,
-  idea: Idea,
-  actor: string,
+  subject: Case,
+  options: RunOptions,
+  followUp?: { feedback: string; causes: string[] },
 ): Promise<Job> {
-  const { root } = repository;
-  const config = loadConfig(root);
-  await requireCommits(repository);
-  const [cast, base, pinned] = await Promise.all([
-    castOf(context, config),
-    baseOf(repository, config),
+  const { context, repository, idea, events, actor, digest } = subject;
+  const { env, say } = context;
+  const config = loadConfig(repository.root);
+  const known = pullIn(events);
+  const [crew, forge, pinned] = await Promise.all([
+    crewOf(context, config),
+    openForge(repository, env, known?.publish_backend ?? config.pr.backend),
     pinnedBase(repository, idea),
+    requireCommits(repository),
   ]);
-  const reviewers = reviewersOf(context, cast);
-  const workspace = await describeWorkspace(
-    repository,
-    config,
-    pinned ?? base.sha,
-    guardSettings(config, DEFAULT_CEILINGS),
-  );
-  if (workspace.verify.length === 0) throw new UserError(NO_VERIFY);
-  checkCanStart(context, 2 + cast.negotiators.length + reviewers.length);
-  const bwrap = await chooseSandbox(context.env, context.say);
-  if (config.pr.backend === 'github')
-    context.say('pr.backend is "github", but this version only leaves a local branch. Nothing will be pushed.');
+  const revision = known && { ...(await revisionOf(subject, forge, known)), causes: followUp?.causes };
+  const base = revision
+    ? { branch: revision.pull.base_branch, sha: revision.pull.head_sha }
+    : await baseOf(repository, config, forge);
+  const baseSha = (revision ? undefined : pinned) ?? base.sha;
+  const workspace = await describeWorkspace(repository, config, baseSha, guardSettings(config, DEFAULT_CEILINGS));
+  const verify = await verifyCommands(context, repository, config, workspace);
+  const { negotiators, reviewers } = crew.panel;
+  checkCanStart(context, 1 + reviewers.length + (revision ? 0 : 1 + negotiators.length));
+  const bwrap = await chooseSandbox(env, say);
+  const spec = revision && (await specOnBranch(subject, baseSha));
+  if (forge.attention) say(forge.attention);
 
   await context.session();
-  context.say(`Starting from ${base.branch} at ${workspace.baseSha.slice(0, 12)}.`);
+  say(`Starting from ${revision?.pull.branch ?? base.branch} at ${shortSha(baseSha)}.`);
   const { idea_id } = idea;
   const title = idea.title ?? idea_id;
-  const id = `impl-${idea_id.slice(5)}-repo-${timestamp().replace(/\D/g, '')}`;
   const job = newJob(context, {
-    id,
+    id: `impl-${idea_id.slice(5)}-repo-${timestamp().replace(/\D/g, '')}`,
     kind: 'implement',
     label: oneLine(title, 100),
     summary: `Implement ${idea_id}`,
-    repo: root,
+    repo: repository.root,
     idea_id,
   });
-  job.writeJson(WORKSPACE, { ...workspace, bwrap } satisfies Workspace);
-  job.writeJson(POLICY, {
-    attempts: ATTEMPTS,
-    routing: routingBy(() => ({ primary: cast.coder.spec, fallbacks: [] })),
-    choices: cast.all
-      .filter(({ spec, provider }) => provider.access.includes('edit') && !cast.unavailable.has(spec))
-      .map(({ spec }) => spec),
-  } satisfies Policy);
+  job.writeJson(WORKSPACE, { ...workspace, verify, bwrap } satisfies Workspace);
+  job.writeJson(POLICY, crew.policy);
   job.writeJson(PIPELINE_REQUEST, {
     ideaId: idea_id,
-    digest: approvalDigest(idea),
+    digest,
     actor,
     title,
     summary: idea.summary ?? '',
-    feedback: feedbackOn(context, idea),
+    whyNew: idea.dedup_rationale ?? undefined,
+    ...originOf(idea),
+    mirror: options.mirror,
+    feedback: followUp ? redact(context, followUp.feedback) : feedbackOn(subject),
+    guidance: [],
+    revision,
     baseBranch: base.branch,
-    skippedReviewers: [...cast.unavailable.keys()],
-    maxPhases: pipelineSettings.maxPhases.read(context.env),
+    baseTip: base.sha,
+    skippedReviewers: crew.skippedReviewers,
+    maxPhases: pipelineSettings.maxPhases.read(env),
+    pr: config.pr,
+    notify: config.notify,
+    tracking: config.tracking,
   } satisfies PipelineRequest);
+  if (spec)
+    job.writeJson(RUN_RECORD, {
+      ...newRecord(),
+      stage: 'execute',
+      spec: job.write('spec.md', spec),
+    } satisfies RunRecord);
+  const stopBefore = stopBeforeOf(options);
   job.writeJson(JOB_INPUT, {
     job: job.id,
-    drafter: cast.drafter.spec,
-    negotiators: cast.negotiators.map(({ spec }) => spec),
-    reviewers,
-    negotiateRounds: pipelineSettings.negotiateRounds.read(context.env),
+    leg: 1,
+    ...crew.panel,
+    lastRound: pipelineSettings.negotiateRounds.read(env),
+    lastRepair: config.max_repair_rounds,
+    // A revision has no negotiation, and must not run on past where the person wanted to look.
+    stopBefore: revision && stopBefore === 'negotiate' ? 'execute' : stopBefore,
   } satisfies ImplementInput);
   return job;
 }

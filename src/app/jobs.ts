@@ -8,6 +8,7 @@ import { Job } from '../jobs/job.ts';
 import { acceptedJobs, isAccepted } from '../jobs/registry.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
+import { cancelPaused } from './resume.ts';
 
 export interface JobSummary extends Omit<JobRecord, 'schema' | 'summary'> {
   state: JobOutcome['state'] | 'running';
@@ -69,6 +70,8 @@ export async function attachJob<Result>(
 export async function cancelJob(context: Context, id: string): Promise<JobSummary> {
   const job = jobById(context, id);
   requireOwnEngine(context, job);
+  const { kind, repo, idea_id = '' } = job.record;
+  if (kind === 'implement' && job.outcome()?.state === 'paused') await cancelPaused(context, { repo, id: idea_id });
   if (!job.outcome()) await (await context.session()).cancelJob(job);
   await attachJob(context, job.id);
   return summarise(job);

@@ -42,6 +42,12 @@ export function wordOf(value = ''): string {
     .toLowerCase();
 }
 
+/** Tells whether a line is `---MARKER---`, in any case and with any bold or heading marks. */
+export function isMarkerLine(marker: string): (line: string) => boolean {
+  const pattern = new RegExp(`^[\\s#*_\`]{0,16}-{3,}\\s*${marker}\\s*-{3,}[\\s*_\`]*$`, 'i');
+  return (line) => pattern.test(line);
+}
+
 export interface StatusBlock<Status> {
   status: Status;
   reason: string;
@@ -56,8 +62,8 @@ export function statusBlock<Status extends string>(
   allowed: readonly Status[],
 ): StatusBlock<Status> {
   const lines = linesOf(reply);
-  const isMarker = new RegExp(`^[\\s#*_\`]{0,16}-{3,}\\s*${marker}\\s*-{3,}[\\s*_\`]*$`, 'i');
-  const start = lines.findLastIndex((line) => isMarker.test(line));
+  const isMarker = isMarkerLine(marker);
+  const start = lines.findLastIndex(isMarker);
   const block = lines.slice(start + 1);
   const insideFence = lines.slice(0, start).filter((line) => FENCE.test(line)).length % 2 === 1;
   const fenceEnd = insideFence ? block.findIndex((line) => FENCE.test(line)) : -1;
@@ -72,9 +78,7 @@ export function statusBlock<Status extends string>(
   // A block that is set off like a quotation must not overrule the model's own refusal above it.
   const isSetOff = insideFence || /^\s{2,}|^\t/.test(lines[start] ?? '');
   const earlier = lines.slice(0, start);
-  const refusals = (earlier.some((line) => isMarker.test(line)) ? earlier : []).map((line) =>
-    wordOf(fieldOf(line, 'status')),
-  );
+  const refusals = (earlier.some(isMarker) ? earlier : []).map((line) => wordOf(fieldOf(line, 'status')));
   if (isSetOff && status === allowed[0] && allowed.slice(1).some((word) => refusals.includes(word))) {
     throw new Unreadable(`it has two ---${marker}--- blocks that disagree`);
   }

@@ -1,11 +1,12 @@
+import { commitSubject } from '../core/commit-subject.ts';
 import { listPaths } from '../core/guards.ts';
 import type { Ref } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
 import { type Attempt, attemptName } from '../core/task-graph.ts';
-import { oneLine } from '../core/text.ts';
 import { patchBetween } from '../git/changes.ts';
 import { commitTree } from '../git/commits.ts';
 import type { Job } from '../jobs/job.ts';
+import { workspaceOf } from '../jobs/workspace.ts';
 import { type Captured, capturedStep, type StepResult, saveWork } from './attempt.ts';
 import { commandTimeoutMs } from './commands.ts';
 import { guardTree } from './guard.ts';
@@ -25,10 +26,11 @@ type Placed = Attempt & { worktree: string };
 const verifyStep = (attempt: Attempt, commit: string): string =>
   localStep(attemptName(attempt), `verify-${commit.slice(0, 12)}`);
 
-function commitMessage(job: Job, id: string): string {
+export function commitMessage(job: Job, title: string, task?: string): string {
   const { idea_id } = job.record;
-  const trailers = [idea_id && `E3d-Idea: ${idea_id}`, `E3d-Run: ${job.id}`, `E3d-Task: ${id}`];
-  return `${oneLine(taskOf(job, id).title, 72)}\n\n${trailers.filter(Boolean).join('\n')}\n`;
+  const trailers = [idea_id && `E3d-Idea: ${idea_id}`, `E3d-Run: ${job.id}`, task && `E3d-Task: ${task}`];
+  const type = !task ? 'chore' : /^(repair|revision)/.test(task) ? 'fix' : 'feat';
+  return `${commitSubject(title, workspaceOf(job).conventional && type)}\n\n${trailers.filter(Boolean).join('\n')}\n`;
 }
 
 /** Turns what the coder left into a commit: saved first, then guarded, and only then shown to any hook. */
@@ -53,7 +55,7 @@ async function seal(job: Job, attempt: Placed, signal: AbortSignal): Promise<Ste
     };
   }
   let violation = tree && (await guardTree(job, tree, { task, base }));
-  const message = commitMessage(job, task);
+  const message = commitMessage(job, taskOf(job, task).title, task);
   const hooks =
     tree && !violation ? await runCommitHooks(job, localStep(name, 'hook'), worktree, message, signal) : undefined;
   if (hooks?.setback) return { end: { setback: hooks.setback } };

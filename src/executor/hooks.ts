@@ -4,10 +4,17 @@ import type { Setback } from '../core/run.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { runCommand, setbackOf } from './commands.ts';
-import { worktreeOf } from './worktrees.ts';
+import { setUp, worktreeOf } from './worktrees.ts';
 
 /** The hooks that can stop or change a commit, with the arguments that git gives them. */
 const HOOKS = { 'pre-commit': '', 'prepare-commit-msg': '"$E3D_MESSAGE" message', 'commit-msg': '"$E3D_MESSAGE"' };
+
+const MESSAGE_HOOKS = ['prepare-commit-msg', 'commit-msg'];
+
+interface Hooked {
+  message: string;
+  setback?: Setback;
+}
 
 function isExecutable(path: string): boolean {
   try {
@@ -16,6 +23,42 @@ function isExecutable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+const hookPath = (job: Job, worktree: string, hook: string): string =>
+  resolve(worktreeOf(job, worktree).path, workspaceOf(job).hooksDir, hook);
+
+/** Hooks need the worktree's dependencies. Setting it up is slow, so that is done only if the repository has one of them. */
+async function readyFor(
+  job: Job,
+  hooks: string[],
+  worktree: string,
+  step: string,
+  signal: AbortSignal,
+): Promise<Setback | null> {
+  const { repo, hooksDir } = workspaceOf(job);
+  return hooks.some((hook) => isExecutable(resolve(repo, hooksDir, hook))) ? setUp(job, worktree, step, signal) : null;
+}
+
+/** Runs the repository's pre-push hook, if it has one, inside the sandbox. `update` is the line that git would give it. */
+export async function runPushHook(
+  job: Job,
+  step: string,
+  worktree: string,
+  { remote, update }: { remote: { name: string; url: string }; update: string },
+  signal: AbortSignal,
+): Promise<Setback | undefined> {
+  const setback = await readyFor(job, ['pre-push'], worktree, step, signal);
+  if (setback || !isExecutable(hookPath(job, worktree, 'pre-push'))) return setback ?? undefined;
+  const env = {
+    E3D_HOOK: hookPath(job, worktree, 'pre-push'),
+    E3D_REMOTE: remote.name,
+    E3D_URL: remote.url,
+    E3D_UPDATE: update,
+  };
+  const command = '"$E3D_HOOK" "$E3D_REMOTE" "$E3D_URL" <<<"$E3D_UPDATE"';
+  const result = await runCommand(job, { step, worktree, command, env }, signal);
+  return result.exit_status === 0 ? undefined : setbackOf(job, step, "the repository's pre-push hook", result);
 }
 
 /**
@@ -28,11 +71,12 @@ export async function runCommitHooks(
   name: string,
   message: string,
   signal: AbortSignal,
-): Promise<{ message: string; setback?: Setback } | undefined> {
-  const { hooksDir, gitDir } = workspaceOf(job);
+  wanted = Object.keys(HOOKS),
+): Promise<Hooked | undefined> {
+  const { gitDir } = workspaceOf(job);
   const worktree = worktreeOf(job, name);
-  const pathOf = (hook: string): string => resolve(worktree.path, hooksDir, hook);
-  const hooks = Object.entries(HOOKS).filter(([hook]) => isExecutable(pathOf(hook)));
+  const pathOf = (hook: string): string => hookPath(job, name, hook);
+  const hooks = Object.entries(HOOKS).filter(([hook]) => wanted.includes(hook) && isExecutable(pathOf(hook)));
   if (hooks.length === 0) return undefined;
 
   const scratch = `${worktree.path}.hooks`;
@@ -63,4 +107,18 @@ export async function runCommitHooks(
   }
   // The hook may have swapped the file for a link to something that it could not read itself.
   return { message: lstatSync(env.E3D_MESSAGE).isFile() ? job.redact(readFileSync(env.E3D_MESSAGE, 'utf8')) : message };
+}
+
+/** For a commit of our own files, which no formatter may change, but whose message must follow the repository's rules. */
+export async function runMessageHooks(
+  job: Job,
+  step: string,
+  worktree: string,
+  message: string,
+  signal: AbortSignal,
+): Promise<Hooked> {
+  const setback = await readyFor(job, MESSAGE_HOOKS, worktree, step, signal);
+  return setback
+    ? { message, setback }
+    : ((await runCommitHooks(job, step, worktree, message, signal, MESSAGE_HOOKS)) ?? { message });
 }

@@ -19,6 +19,8 @@ export function recordLanding(job: Job, landing: Landing): void {
   job.writeJson(LANDED, [...landingsOf(job), landing], true);
 }
 
+export const forgetLandings = (job: Job): void => void job.writeJson(LANDED, [], true);
+
 /** Where a job keeps work that is on no branch. */
 export const savedRef = (job: Job, name = ''): string => `refs/e3d-pilot/${job.id}/${name}`;
 

@@ -13,9 +13,14 @@ export interface Callee {
 
 const USUAL_THINKING: Partial<Record<Tier, Thinking>> = { scout: 'low', reviewer: 'low', deep: 'high' };
 
-export function calleeFor(job: Job, tier: Tier, task?: Pick<Task, 'model' | 'thinking'>): Callee {
+/** The provider that a task gets, its own choice included. */
+export function coderFor(job: Job, { tier, model }: Pick<Task, 'tier' | 'model'>): string {
   const { routing, choices } = policyOf(job);
-  const { primary, thinkingLevel, fallbacks } = routing[tier];
+  return honourChoice(model, choices, routing[tier].primary);
+}
+
+export function calleeFor(job: Job, tier: Tier, task?: Pick<Task, 'model' | 'thinking'>): Callee {
+  const { thinkingLevel, fallbacks } = policyOf(job).routing[tier];
   const withThinking = (spec: string): string => {
     const { provider } = resolveVoice(spec, job.access.profile);
     // A CLI fits the level to its model. An API refuses one that its model lacks, so it gets only the user's own choice.
@@ -25,7 +30,7 @@ export function calleeFor(job: Job, tier: Tier, task?: Pick<Task, 'model' | 'thi
       (provider.kind === 'cli' ? USUAL_THINKING[tier] : undefined);
     return level && provider.thinks && !parseProviderSpec(spec)?.thinking ? `${spec}@${level}` : spec;
   };
-  const chosen = honourChoice(task?.model, choices, primary);
+  const chosen = coderFor(job, { tier, model: task?.model });
   return { provider: withThinking(chosen), fallbacks: fallbacks.filter((spec) => spec !== chosen).map(withThinking) };
 }
 

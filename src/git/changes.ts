@@ -1,5 +1,5 @@
 import type { FileChange } from '../core/guards.ts';
-import { type Git, MODES } from './git.ts';
+import { type Git, MODES, nulSeparated } from './git.ts';
 import type { Repository } from './repository.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
@@ -54,9 +54,19 @@ export async function changesBetween({ git, gitDir }: Repository, from: string, 
   });
 }
 
-/** The whole difference, with every file treated as text. */
+/** The whole difference, with every file treated as text, and without the audit files of earlier runs. */
 export function rawPatch(git: Git, from: string, to: string): Promise<string> {
-  return git([...PLAIN_DIFF, '--patch', '--text', '--find-renames', '--no-color', from, to]);
+  return git([
+    ...PLAIN_DIFF,
+    '--patch',
+    '--text',
+    '--find-renames',
+    '--no-color',
+    from,
+    to,
+    '--',
+    ':(top,exclude).e3d-pilot/runs',
+  ]);
 }
 
 const SAMPLE_CHARS = 20_000;
@@ -75,4 +85,19 @@ export async function patchBetween(git: Git, from: string, to: string): Promise<
     return start > 0 && isBinary(file.slice(start)) ? `${file.slice(0, start)}Binary content is not shown.\n` : file;
   });
   return readable.join('').replaceAll('\0', '␀');
+}
+
+/** The paths that each commit changed. */
+export async function pathsByCommit(git: Git, commits: string[]): Promise<Record<string, string[]>> {
+  if (commits.length === 0) return {};
+  const input = commits.map((commit) => `${commit}\n`).join('');
+  const paths = Object.fromEntries(commits.map((commit): [string, string[]] => [commit, []]));
+  let open: string[] = [];
+  for (const field of nulSeparated(
+    await git([...PLAIN_DIFF, '--stdin', '-z', '--name-only', '--no-renames'], { input }),
+  )) {
+    if (Object.hasOwn(paths, field)) open = paths[field] as string[];
+    else open.push(field);
+  }
+  return paths;
 }

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { areConventional } from '../core/commit-subject.ts';
 import { UserError } from '../core/errors.ts';
 import { ask, type Git, GitError } from './git.ts';
 
@@ -70,4 +71,27 @@ export async function combineTrees(
   } finally {
     rmSync(scratchIndex, { force: true });
   }
+}
+
+/** The commit's tree with more files in it. `files` gives, for each path in the tree, the file that has its content. */
+export async function treeWith(
+  git: Git,
+  commit: string,
+  files: Record<string, string>,
+  scratchIndex: string,
+): Promise<string> {
+  const options = { env: { GIT_INDEX_FILE: scratchIndex } };
+  const [blobs] = await Promise.all([
+    git(['hash-object', '-w', '--no-filters', '--', ...Object.values(files)]),
+    git(['read-tree', '--no-sparse-checkout', commit], options),
+  ]);
+  const entries = blobs.split('\n').map((blob, index) => `100644 ${blob}\t${Object.keys(files)[index]}\0`);
+  await git(['update-index', '-z', '--index-info'], { ...options, input: entries.join('') });
+  return git(['write-tree'], options).finally(() => rmSync(scratchIndex, { force: true }));
+}
+
+export async function followsConvention(git: Git, commit: string): Promise<boolean> {
+  return areConventional(
+    (await git(['log', '-10', '--no-merges', '--no-show-signature', '--format=%s', commit, '--'])).split('\n'),
+  );
 }

@@ -56,12 +56,28 @@ export function signApproval(event: LedgerEvent, signer: Signer): LedgerEvent {
   return { ...event, signature: signer.sign('approval', signedPart(event)) };
 }
 
-function signedPart({ event, event_id, idea_id, actor, timestamp, approval_digest }: LedgerEvent): object {
-  return { event, event_id, idea_id, actor, timestamp, approval_digest };
+function signedPart({
+  event,
+  event_id,
+  idea_id,
+  actor,
+  timestamp,
+  approval_digest,
+  note,
+  targets,
+}: LedgerEvent): object {
+  return { event, event_id, idea_id, actor, timestamp, approval_digest, note, targets };
 }
 
-/** Whether the idea's current approval was given through this home's gate, and not by the original tool or in a pulled commit. */
-export function isApprovalSigned(idea: Idea, events: LedgerEvent[], signer: Signer | undefined): boolean {
-  const event = events.find(({ event_id }) => event_id === idea.implementation_approval?.event_id);
+/** Whether the decision was given through this home's gate, and not by the original tool or in a pulled commit. */
+export function isSigned(event: LedgerEvent | undefined, signer: Signer | undefined): boolean {
   return Boolean(event && signer?.verify('approval', signedPart(event), event.signature));
+}
+
+/** The same for the idea's current implementation approval. */
+export function isApprovalSigned(idea: Idea, events: LedgerEvent[], signer: Signer | undefined): boolean {
+  return isSigned(
+    events.find(({ event_id }) => event_id === idea.implementation_approval?.event_id),
+    signer,
+  );
 }

@@ -3,16 +3,19 @@ import * as z from 'zod';
 import { UserError } from '../core/errors.ts';
 import { DECISIONS, type Decision, type DecisionAnswer, type IdeaAddress } from '../core/ideas/decision.ts';
 import { isSettled } from '../core/ideas/lifecycle.ts';
-import { JOB_INPUT } from '../core/job.ts';
+import type { PullTarget } from '../core/ideas/pull.ts';
+import { JOB_INPUT, type JobInput } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
-import { PIPELINE_REQUEST, type PipelineRequest } from '../core/run.ts';
+import { PIPELINE_REQUEST, type PipelineJobKind, type PipelineRequest } from '../core/run.ts';
 import { validate } from '../core/validate.ts';
 import { Job } from '../jobs/job.ts';
 import { acceptJob, discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import type { Signer } from '../system/signer.ts';
+import type { ImplementResult } from './close.ts';
 import { eventsFor } from './gate.ts';
+import { showFiles } from './run-files.ts';
 
 const name = z.string().regex(/^[\w-]{8,100}$/);
 const decisionSchema = z.object({
@@ -22,7 +25,19 @@ const decisionSchema = z.object({
   digest: z.string(),
   note: z.string().max(LIMITS.noteChars).optional(),
   job: name.optional(),
+  run: name.optional(),
+  pull: z.custom<PullTarget>().optional(),
+  seen: z.string().optional(),
+  approves: z.boolean().optional(),
+  causes: z.array(z.string()).optional(),
 });
+
+function markCancelled(job: Job): void {
+  const outcome = job.outcome<ImplementResult>();
+  const result = { ...outcome?.result, status: 'failed', waiting: undefined };
+  job.writeJson('outcome.json', { ...outcome, state: 'cancelled', reason: undefined, result });
+  showFiles(job, { 'paused-before.txt': undefined });
+}
 
 async function carryOut(
   home: string,
@@ -43,11 +58,13 @@ async function carryOut(
       return events;
     });
     if (job) acceptJob(job);
+    if (decision.signal === 'cancel') markCancelled(new Job(home, decision.run as string));
     // Jobs that wait for a printed signal hold the keys of the shell that printed it.
     if (isSettled(idea.status))
       for (const unsent of liveJobs(home))
         if (!isAccepted(unsent) && unsent.record.idea_id === ideaId) discardJob(unsent);
-    return { accepted: true, status: idea.status, changed, start: job?.readJson(JOB_INPUT) };
+    const start = job && { kind: job.record.kind as PipelineJobKind, input: job.readJson<JobInput>(JOB_INPUT) };
+    return { accepted: true, status: idea.status, changed, start };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     if (job && !isAccepted(job)) discardJob(job);

@@ -1,13 +1,30 @@
-import type { Progress } from '../core/job.ts';
-import type { Opinion, RunRecord } from '../core/run.ts';
-import { fenced, paragraphs, timestamp } from '../core/text.ts';
+import { existsSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { CallSuccess, Progress, Ref } from '../core/job.ts';
+import { objectionRecord, specDiff } from '../core/objections.ts';
+import { type Opinion, RUN_RECORD, type RunRecord } from '../core/run.ts';
+import { fenced, oneLine, paragraphs, timestamp } from '../core/text.ts';
+import { landingsOf } from '../executor/landed.ts';
+import { stateOf, taskOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
-
+import { runFolder } from '../ledger/layout.ts';
+import { sha256 } from '../system/digest.ts';
+import { readIfPresent, writeWhole } from '../system/files.ts';
 import { jsonLines } from '../system/line-reader.ts';
-import { requestOf } from './stages.ts';
+import { requestOf } from './request.ts';
 
-export const RUN_RECORD = 'record.json';
+/** By name. One without text does not exist at this point of the run. */
+export type RunFiles = Record<string, string | false | undefined>;
+
+export const COMMIT_PATHS: Ref = 'commit-paths.json';
+
+const writtenAt = (job: Job, ref: Ref): string => timestamp(statSync(job.path(ref)).mtime);
+
+const said =
+  (job: Job, level: string, against: string) =>
+  ({ provider, approved, reply }: Opinion): string =>
+    `${level} ${provider}: ${approved ? 'approved' : against}\n\n${fenced(job.read(reply), 'markdown')}`;
 
 function stageLog(job: Job): string {
   const entries = job.has('progress.jsonl') ? jsonLines<Progress>(job.read('progress.jsonl').split('\n')) : [];
@@ -18,29 +35,128 @@ function stageLog(job: Job): string {
   return paragraphs('# Stage log', lines.join('\n'));
 }
 
-/** Writes what the run has produced so far to `.e3d-pilot/runs/<run-id>/`, under the original tool's names. */
+function negotiationLog(job: Job, { negotiation }: RunRecord): string {
+  const rounds = negotiation.flatMap(({ spec, opinions, editedBy }, index) => {
+    const [text, previous] = [job.read(spec), negotiation[index - 1]];
+    return [
+      `## Round ${index + 1}`,
+      `Spec ${sha256(text)}${editedBy ? `, as edited by ${editedBy}` : ''}`,
+      previous && fenced(specDiff(job.read(previous.spec), text).join('\n') || 'No change.', 'diff'),
+      ...opinions.map(said(job, '###', 'revise')),
+    ];
+  });
+  const guidance = requestOf(job).guidance.map((text) => `## Guidance\n\n${fenced(text)}`);
+  return paragraphs('# Negotiation', ...rounds, ...guidance);
+}
+
+export function objectionRecords(job: Job, { negotiation }: RunRecord): ReturnType<typeof objectionRecord>[] {
+  return negotiation.flatMap(({ spec, opinions, leg = 1 }, index) =>
+    opinions.map(({ provider, reply }, seat) =>
+      objectionRecord(
+        {
+          runId: job.id,
+          invocation: leg,
+          round: index + 1,
+          reviewerIndex: seat + 1,
+          provider,
+          reply: job.read(reply),
+          before: job.read(spec),
+          after: job.read(negotiation[index + 1]?.spec ?? spec),
+          recordedAt: writtenAt(job, reply),
+        },
+        sha256,
+      ),
+    ),
+  );
+}
+
+/** Which model wrote which commit, in the columns of the original tool's executor and three more. */
+function coderFiles(job: Job): RunFiles {
+  const columns = 'timestamp spec phase title provider model mode dry_run exit_status task commit files'.split(' ');
+  const files: RunFiles = {};
+  const paths = job.find<Record<string, string[]>>(COMMIT_PATHS) ?? {};
+  const rows = landingsOf(job).flatMap(({ task, commit, changed }) => {
+    const { summary } = stateOf(job, task);
+    if (!summary) return [];
+    const call = job.readJson<CallSuccess<null>>(summary.replace(/reply\.md$/, 'json'));
+    files[`e3d-code-state/summaries/${task}.md`] = job.read(summary);
+    const [phase, title] = [task.replace(/^phase-/, ''), oneLine(taskOf(job, task).title)];
+    const coder = [call.provider, call.model ?? '', 'run', '0', '0'];
+    const made = changed ? [commit, JSON.stringify(paths[commit] ?? [])] : ['', '[]'];
+    return [[writtenAt(job, summary), 'spec-final.md', phase, title, ...coder, task, ...made]];
+  });
+  const table = [columns, ...rows].map((row) => `${row.join('\t')}\n`).join('');
+  return { ...files, 'e3d-code-state/manifest.tsv': rows.length > 0 && table };
+}
+
+function reviewLog(job: Job, { judgements }: RunRecord): string {
+  const rounds = judgements.flatMap(({ head, verification, reviews }) => [
+    `## Commit ${head}`,
+    verification.setback && `Verification failed: ${verification.setback.reason}`,
+    ...reviews.map(said(job, '###', 'blocked')),
+  ]);
+  return paragraphs('# Review', ...rounds);
+}
+
+/** What the discovery run left. A link is passed over, since the folder may have come in a commit and these are published. */
+function sourceFiles(job: Job): RunFiles {
+  const { sourceRun } = requestOf(job);
+  const read = (name: string): string | undefined => {
+    const path = sourceRun && join(runFolder(workspaceOf(job).repo, sourceRun), name);
+    return path && existsSync(path) && realpathSync(path) === path ? job.redact(readIfPresent(path) ?? '') : undefined;
+  };
+  return { 'findings.md': read('findings.md'), 'candidates.md': read('candidates.md') };
+}
+
+/** The run's own account of itself, under the original tool's names. */
+function ownFiles(job: Job, record: RunRecord): RunFiles {
+  const { negotiation, judgements, spec, stage } = record;
+  const [draft, judged] = [negotiation.at(-1), judgements.at(-1)];
+  const records = objectionRecords(job, record).map((line) => `${JSON.stringify(line)}\n`);
+  const blocked = judged?.verification.setback || judged?.reviews.some(({ approved }) => !approved);
+  return {
+    'implementation-stage-log.md': stageLog(job),
+    'spec-draft.md': draft && job.read(draft.spec),
+    'negotiation-log.md': records.length > 0 && negotiationLog(job, record),
+    'negotiation-objections.jsonl': records.join(''),
+    'spec-final.md': spec && job.read(spec),
+    ...coderFiles(job),
+    'review-diff.patch': judged && job.read(judged.patch),
+    'review-verify-summary.md': judged && job.read(judged.verification.report),
+    'review-comment.md': judged && reviewLog(job, record),
+    'review-status.txt': stage === 'publish' ? 'approved\n' : blocked && 'blocked\n',
+  };
+}
+
+const AUDITED = /^(findings|candidates|spec-final|negotiation-.*|review-comment|e3d-code-state\/manifest)\.\w+$/;
+
+/** The files that are committed with the work. Commands' output is not among them: it may hold a secret that we cannot know. */
+export function auditFiles(job: Job, record: RunRecord): Record<string, string> {
+  const files = Object.entries({ ...sourceFiles(job), ...ownFiles(job, record) });
+  return Object.fromEntries(
+    files.flatMap(([name, text]) => (text && AUDITED.test(name) ? [[name, job.redact(text)]] : [])),
+  );
+}
+
+/** The folders in which people find the run's files: its own, and that of the discovery run which `run` went on from. */
+export function runFolders(job: Job): string[] {
+  const { mirror, sourceRun } = requestOf(job);
+  return [job.id, ...(mirror && sourceRun ? [sourceRun] : [])].map((run) => runFolder(workspaceOf(job).repo, run));
+}
+
+export function showFiles(job: Job, files: RunFiles): void {
+  writeRunFile(job, 'idea-link.txt', `repo\t${workspaceOf(job).repo}\t${requestOf(job).ideaId}\n`);
+  for (const folder of runFolders(job)) {
+    for (const [name, text] of Object.entries(files)) {
+      const path = join(folder, name);
+      if (!text) rmSync(path, { force: true });
+      else if (readIfPresent(path) !== text) writeWhole(path, text);
+    }
+  }
+}
+
+/** Stores the record, and writes what the run has produced so far to `.e3d-pilot/runs/<run-id>/`. */
 export function writeRunFiles(job: Job, record: RunRecord): void {
   job.writeJson(RUN_RECORD, record);
-  const { negotiation, verification, patch, reviews, stage } = record;
-  const said =
-    (level: string, against: string) =>
-    ({ provider, approved, reply }: Opinion) =>
-      `${level} ${provider}: ${approved ? 'approved' : against}\n\n${fenced(job.read(reply), 'markdown')}`;
-  const [first, last] = [negotiation[0], negotiation.at(-1)];
-  const rounds = negotiation.flatMap(({ opinions }, index) => [
-    `## Round ${index + 1}`,
-    ...opinions.map(said('###', 'revise')),
-  ]);
-  const files = {
-    'idea-link.txt': `repo\t${workspaceOf(job).repo}\t${requestOf(job).ideaId}\n`,
-    'implementation-stage-log.md': stageLog(job),
-    'spec-draft.md': first && job.read(first.spec),
-    'negotiation-log.md': first && paragraphs('# Negotiation', ...rounds),
-    'spec-final.md': last && stage !== 'draft' && stage !== 'negotiate' && job.read(last.spec),
-    'review-diff.patch': patch && job.read(patch),
-    'review-verify-summary.md': verification && job.read(verification.report),
-    'review-comment.md': reviews.length > 0 && paragraphs('# Review', ...reviews.map(said('##', 'blocked'))),
-    'review-status.txt': reviews.length > 0 && (stage === 'publish' ? 'approved\n' : 'blocked\n'),
-  };
-  for (const [name, text] of Object.entries(files)) if (text) writeRunFile(job, name, text);
+  showFiles(job, { ...ownFiles(job, record), 'paused-before.txt': undefined });
 }

@@ -1,88 +1,93 @@
-import { UserError } from '../core/errors.ts';
-import { isSettled } from '../core/ideas/lifecycle.ts';
-import type { Ref } from '../core/job.ts';
+import { guardViolations } from '../core/guards.ts';
 import { LIMITS } from '../core/limits.ts';
-
-import { MAIN_WORKTREE, PIPELINE_REQUEST, type PipelineRequest, type Verification } from '../core/run.ts';
-import { parseSpec } from '../core/spec.ts';
-import { TASKS, type Task } from '../core/task-graph.ts';
+import { type ImplementInput, isBefore, type Judgement, MAIN_WORKTREE, type RunRecord } from '../core/run.ts';
+import { TASKS } from '../core/task-graph.ts';
 import { guardTree } from '../executor/guard.ts';
-import { headOf } from '../executor/landed.ts';
+import { commitsOf, headOf } from '../executor/landed.ts';
 import { verifyCommit } from '../executor/verify.ts';
-import { checkOut, repositoryOf } from '../executor/worktrees.ts';
-import { patchBetween } from '../git/changes.ts';
+import { checkOut, localStep, repositoryOf } from '../executor/worktrees.ts';
+import { changesBetween, patchBetween, pathsByCommit } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
-import { approvalDigest } from '../ledger/identity.ts';
-import { Ledger } from '../ledger/ledger.ts';
-import { currentRun } from './gate.ts';
+import { STATE_FOLDER } from '../ledger/layout.ts';
+import { recordOf, requestOf, requireApproval } from './request.ts';
+import { COMMIT_PATHS, writeRunFiles } from './run-files.ts';
+import { revisionTask, setCodeAside, tasksOfSpec } from './tasks.ts';
 
-export const requestOf = (job: Job): PipelineRequest => job.readJson(PIPELINE_REQUEST);
+/** What the pull request's own commits change. The audit files are ours, and count against no ceiling. */
+async function pullChanges(job: Job, forkSha: string, head: string) {
+  const changes = await changesBetween(repositoryOf(job), forkSha, head);
+  return changes.filter(({ path }) => !path.startsWith(`${STATE_FOLDER}/runs/`));
+}
 
-/**
- * Throws unless the ledger says that this very content was approved, and that this job is its run. The ledger is a
- * tracked file, so a stash or another branch can take those lines away for a while: with `mayBeAway`, only a ledger that
- * says otherwise is refused.
- */
-export async function requireApproval(job: Job, { mayBeAway = false } = {}): Promise<void> {
-  const { ideaId, digest } = requestOf(job);
-  const history = (await new Ledger(workspaceOf(job).repo).read()).history(ideaId);
-  const contradicted =
-    history &&
-    (history.conflicts.length > 0 || approvalDigest(history.idea) !== digest || isSettled(history.idea.status));
-  if (contradicted || !(mayBeAway || (history && currentRun(history) === job.id))) {
-    throw new UserError(`the ledger no longer holds the approval of ${ideaId} that this run was started with`);
+/** Stores how far the run has got. One that has come to its coding gets its tasks. */
+export async function recordRun(job: Job, record: RunRecord): Promise<void> {
+  const { stage, spec, negotiation } = record;
+  if (stage === 'execute' && spec && !job.has(TASKS)) {
+    const forkSha = negotiation.length === 0 && requestOf(job).revision?.forkSha;
+    const changed = forkSha && (await pullChanges(job, forkSha, workspaceOf(job).baseSha));
+    const files = changed ? changed.slice(0, LIMITS.filesPerTask).map(({ path }) => path) : undefined;
+    job.writeJson(TASKS, files ? [revisionTask(job, spec, files)] : tasksOfSpec(job.read(spec), spec));
   }
+  writeRunFiles(job, record);
 }
 
-export async function beginRun(job: Job): Promise<void> {
-  await job.once('begin', async () => {
+/** Readies a run that is new or is being taken up again, and says where it stands. */
+export async function beginRun(job: Job, { leg, recode }: ImplementInput): Promise<RunRecord> {
+  await job.once(`begin-${leg}`, async () => {
     await requireApproval(job);
-    await checkOut(job, MAIN_WORKTREE, workspaceOf(job).baseSha);
+    if (recode) await setCodeAside(job, leg);
+    const record = recordOf(job);
+    await recordRun(job, record);
+    // Coding and verification make the worktrees that they need.
+    if (isBefore(record.stage, 'execute')) await checkOut(job, MAIN_WORKTREE, workspaceOf(job).baseSha);
+    if (isBefore('verify', record.stage)) await checkOut(job, MAIN_WORKTREE, headOf(job));
   });
+  return recordOf(job);
 }
 
-/** Turns the agreed spec's phases into the task graph. */
-export function compileSpec(job: Job, spec: Ref): void {
-  const tasks = parseSpec(job.read(spec)).phases.map(
-    (phase): Task => ({
-      id: `phase-${phase.number}`,
-      title: phase.title,
-      description: phase.read.length > 0 ? `${phase.body.trim()}\n\nRead first: ${phase.read.join(', ')}` : phase.body,
-      context: spec,
-      dependencies: phase.after.map((number) => `phase-${number}`),
-      files: phase.touches,
-      role: 'coder',
-      tier: 'standard',
-      model: phase.model,
-      verify: phase.verify,
-    }),
+/** Revisions that each keep under the ceilings must not add up to more. One that was over them already is a person's doing. */
+async function guardPull(job: Job, head: string): Promise<string | undefined> {
+  const { revision } = requestOf(job);
+  if (!revision) return undefined;
+  const { baseSha, guards } = workspaceOf(job);
+  const [before = [], after = []] = await Promise.all(
+    [baseSha, head].map(async (commit) =>
+      guardViolations(await pullChanges(job, revision.forkSha, commit), { ...guards, protectedPaths: [] }),
+    ),
   );
-  job.writeJson(TASKS, tasks);
+  return before.length === 0 && after.length > 0
+    ? `the guards stopped the change: with the rest of the pull request, ${after.join('; ')}`
+    : undefined;
 }
 
-export type Judged =
-  { stopped: string } | { stopped?: undefined; head: string; patch: Ref; verification: Verification };
+export const NO_CHANGE = 'the agent changed nothing';
+
+export type Judged = { stopped: string } | ({ stopped?: undefined } & Omit<Judgement, 'reviews'>);
 
 /** Guards and verifies the whole result, in a worktree that no coder has touched, and leaves it there for reviewers. */
-export async function judgeResult(job: Job, signal: AbortSignal): Promise<Judged> {
+export async function judgeResult(job: Job, leg: number, signal: AbortSignal): Promise<Judged> {
   const { baseSha, verify } = workspaceOf(job);
+  const { git } = repositoryOf(job);
   const head = headOf(job);
-  const stopped = await guardTree(job, head);
-  if (stopped) return { stopped };
-  const diff = await patchBetween(repositoryOf(job).git, baseSha, head);
-  if (diff === '') return { stopped: 'the agent changed nothing' };
+  const [stopped, overgrown, diff, trees, paths] = await Promise.all([
+    guardTree(job, head),
+    guardPull(job, head),
+    patchBetween(git, requestOf(job).revision?.forkSha ?? baseSha, head),
+    git(['rev-parse', `${baseSha}^{tree}`, `${head}^{tree}`]),
+    pathsByCommit(
+      git,
+      commitsOf(job).map(({ commit }) => commit),
+    ),
+  ]);
+  job.writeJson(COMMIT_PATHS, paths);
+  if (stopped ?? overgrown) return { stopped: (stopped ?? overgrown) as string };
+  if (new Set(trees.split('\n')).size === 1) return { stopped: NO_CHANGE };
   if (diff.length > LIMITS.patchBytes) return { stopped: `the diff is larger than ${LIMITS.patchBytes / 2 ** 20} MB` };
 
-  const check = {
-    step: 'verify',
-    worktree: MAIN_WORKTREE,
-    commit: head,
-    commands: verify,
-    heading: 'Verify',
-    label: verify.join(', '),
-  };
-  const verification = await verifyCommit(job, check, signal);
-  await job.once('review-checkout', () => checkOut(job, MAIN_WORKTREE, head));
-  return { head, patch: job.write('review-diff.patch', `${job.redact(diff)}\n`), verification };
+  const step = `verify-${leg}-${head.slice(0, 12)}`;
+  const check = { step, worktree: MAIN_WORKTREE, commit: head, commands: verify };
+  const verification = await verifyCommit(job, { ...check, heading: 'Verify', label: verify.join(', ') }, signal);
+  await job.once(localStep(MAIN_WORKTREE, step), () => checkOut(job, MAIN_WORKTREE, head));
+  return { head, patch: job.write(`patches/${head}.patch`, `${job.redact(diff)}\n`), verification };
 }

@@ -121,11 +121,18 @@ export function useWorld(settings = {}) {
         propose: async (title = 'A change') =>
           (await repo.json(['ideas', 'propose', title, '--summary', 'Change the app.'])).idea_id,
 
+        status: async (id) => (await repo.json(['ideas', 'show', id])).status,
+
+        /** Runs an `ideas` verb, whose JSON is then in `result` whatever its exit status. */
+        async ideas(args, options?) {
+          const run = await repo.pilot(['ideas', ...args, '--json'], options);
+          return { ...run, result: run.stdout ? JSON.parse(run.stdout) : undefined };
+        },
+
         /** Proposes, approves and implements an idea. */
-        async implement(options?) {
+        async implement({ flags = [], ...options } = {}) {
           const id = await repo.propose();
-          const run = await repo.pilot(['ideas', 'approve', id, '--implement', '--json'], options);
-          return { ...run, id, result: run.stdout ? JSON.parse(run.stdout) : undefined };
+          return { ...(await repo.ideas(['approve', id, '--implement', ...flags], options)), id };
         },
       };
       return repo;

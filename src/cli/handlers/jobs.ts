@@ -9,7 +9,9 @@ const LATEST = 20;
 export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
   report(options, await listJobs(context), (all) => {
     if (all.length === 0) return 'No jobs yet.';
-    const shown = all.filter(({ state }, index) => options.all || index < LATEST || state === 'running');
+    const shown = all.filter(
+      ({ state }, index) => options.all || index < LATEST || state === 'running' || state === 'paused',
+    );
     const rows = shown.map(({ id, state, created_at, label }) => [id, state, timestamp(new Date(created_at)), label]);
     const more = shown.length < all.length ? `\n${all.length - shown.length} older; --all shows them.` : '';
     return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + more;
@@ -19,10 +21,10 @@ export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
 export const attach: Handler = (context, options, [id = '']) => follow(context, id, options);
 
 export const cancel: Handler = async (context, options, [given = '']) => {
-  const wasRunning = findJob(context, given).state === 'running';
+  const before = findJob(context, given).state;
   report(
     options,
     await cancelJob(context, given),
-    ({ id, state }) => `Job ${id} ${wasRunning ? 'is now' : 'had already ended as'} ${state}.`,
+    ({ id, state }) => `Job ${id} ${state !== before ? 'is now' : 'had already ended as'} ${state}.`,
   );
 };

@@ -1,23 +1,45 @@
 import type { Ref } from '../job.ts';
+import { parseNegotiation, specDiff } from '../objections.ts';
 import { specFence, statusBlock, Unreadable } from '../replies.ts';
-import { type Opinion, PIPELINE_REQUEST, type PipelineRequest, WORKSPACE, type Workspace } from '../run.ts';
+import {
+  type Judgement,
+  type Opinion,
+  PIPELINE_REQUEST,
+  type PipelineRequest,
+  type Round,
+  WORKSPACE,
+  type Workspace,
+} from '../run.ts';
 import { parseSpec, specProblems } from '../spec.ts';
 import { fenced, oneLine, paragraphs } from '../text.ts';
 import type { Artifacts, Ask } from './ask.ts';
 import { groundRules, readVerdict, VERDICT_RULES } from './execute.ts';
 
+/** What people have said since the idea was approved. */
+export function laterWord({ feedback, revision, guidance }: PipelineRequest): string[] {
+  const about = revision
+    ? 'What is to be changed in the open pull request; this outranks the spec'
+    : 'Why the previous attempt was not accepted';
+  return [
+    ...(feedback ? [`# ${about}\n\n${fenced(feedback)}`] : []),
+    ...guidance.map(
+      (text) => `# Guidance from the person in charge, which settles what it speaks of\n\n${fenced(text)}`,
+    ),
+  ];
+}
+
 /** The opening that all of a run's prompts share. */
 function opening(artifacts: Artifacts): string {
-  const { title, summary, feedback } = artifacts.readJson<PipelineRequest>(PIPELINE_REQUEST);
+  const request = artifacts.readJson<PipelineRequest>(PIPELINE_REQUEST);
   return paragraphs(
     'A person approved the idea below for the repository in your working folder. Read what you need there, and change nothing.',
-    `# The idea: ${title}\n\n${summary}`,
-    feedback && `# Why the previous attempt was not accepted\n\n${fenced(feedback)}`,
+    `# The idea: ${request.title}\n\n${request.summary}`,
+    ...laterWord(request),
     groundRules(artifacts.readJson<Workspace>(WORKSPACE)),
   ).trimEnd();
 }
 
-function objections(opinions: Opinion[], artifacts: Artifacts): string[] {
+export function objections(opinions: Opinion[], artifacts: Artifacts): string[] {
   return opinions
     .filter(({ approved }) => !approved)
     .map(({ reply }, index) => `## Objection ${index + 1}\n\n${fenced(artifacts.read(reply))}`);
@@ -47,7 +69,7 @@ Use as few phases as the work needs, and at most ${maxPhases}. Each goes to a co
 repository, and each must leave the repository working. A phase waits for the one before it; where it need not, add \
 <!-- pilot:after=none --> or <!-- pilot:after=1,2 --> so that phases run at once. Include tests.`;
 
-export const draft: Ask<{ previous?: { spec: Ref; opinions: Opinion[] } }, { tooLarge?: string }> = {
+export const draft: Ask<{ previous?: Round }, { tooLarge?: string }> = {
   stage: 'draft',
   access: 'read',
   prompt({ previous }, artifacts) {
@@ -57,7 +79,7 @@ export const draft: Ask<{ previous?: { spec: Ref; opinions: Opinion[] } }, { too
       ...objections(previous?.opinions ?? [], artifacts),
       '# Your task',
       previous
-        ? 'Revise the spec to answer every objection, and give all of it again. Where one is mistaken, say why in the spec.'
+        ? 'Revise the spec to answer every objection and any guidance, and give all of it again. Where one is mistaken, say why in the spec.'
         : 'Write the spec from which coders will implement the idea. Ground it in the files that exist.',
       specFormat(artifacts.readJson<PipelineRequest>(PIPELINE_REQUEST).maxPhases),
     );
@@ -74,22 +96,32 @@ export const draft: Ask<{ previous?: { spec: Ref; opinions: Opinion[] } }, { too
   },
 };
 
-export const parseNegotiation = (reply: string) => statusBlock(reply, 'STATUS', ['approved', 'revise']);
-
-export const negotiate: Ask<{ spec: Ref; earlier: Opinion[] }, { approved: boolean }> = {
+export const negotiate: Ask<{ spec: Ref; previous?: Round }, { approved: boolean }> = {
   stage: 'negotiate',
   access: 'read',
-  prompt({ spec, earlier }, artifacts) {
+  prompt({ spec, previous }, artifacts) {
+    const text = artifacts.read(spec);
+    const changes = previous && (specDiff(artifacts.read(previous.spec), text).join('\n') || 'Nothing.');
     return paragraphs(
       opening(artifacts),
-      `# The spec\n\n${fenced(artifacts.read(spec), 'markdown')}`,
-      earlier.length > 0 && '# What it was revised to answer',
-      ...objections(earlier, artifacts),
+      `# The spec\n\n${fenced(text, 'markdown')}`,
+      changes && `# What has changed since the last round\n\n${fenced(changes, 'diff')}`,
+      previous?.opinions.some(({ approved }) => !approved) && '# What it was revised to answer',
+      ...objections(previous?.opinions ?? [], artifacts),
       `# Your task
 
 Judge whether coders who follow this spec will deliver the idea, safely and within the rules. Check its claims against \
 the repository, and its verify commands for anything harmful. Ask for a revision only for a fault that would make the \
-result wrong, unsafe or untested, and say how to mend it; the drafter does the rewriting. End with:
+result wrong, unsafe or untested, and say how to mend it; the drafter does the rewriting. After the first \
+round, judge whether the objections were met, and raise a new one only if it is a blocker. List up to five, or none:
+
+---OBJECTIONS---
+- severity: <blocker, should-fix or nit>
+  what_goes_wrong: <in plain words>
+  where: <the part of the spec>
+  fix: <what to change>
+
+End with:
 
 ---STATUS---
 status: <approved or revise>
@@ -99,15 +131,17 @@ reason: <one line>`,
   parse: (reply) => ({ brief: { approved: parseNegotiation(reply).status === 'approved' } }),
 };
 
-export const review: Ask<{ spec: Ref; patch: Ref; verification: Ref }, { approved: boolean }> = {
+export const review: Ask<{ spec: Ref; judgement: Judgement; earlier: Opinion[] }, { approved: boolean }> = {
   stage: 'review',
   access: 'read',
-  prompt({ spec, patch, verification }, artifacts) {
+  prompt({ spec, judgement: { patch, verification }, earlier }, artifacts) {
     return paragraphs(
       opening(artifacts),
       `# The spec\n\n${fenced(artifacts.read(spec), 'markdown')}`,
       `# The whole change, which your working folder already holds\n\n${fenced(artifacts.read(patch), 'diff')}`,
-      `# Verification\n\n${artifacts.read(verification).trim()}`,
+      `# Verification\n\n${artifacts.read(verification.report).trim()}`,
+      earlier.some(({ approved }) => !approved) && '# What it was repaired to answer',
+      ...objections(earlier, artifacts),
       `# Your task\n\nReview the change. ${VERDICT_RULES}`,
     );
   },

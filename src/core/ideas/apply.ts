@@ -1,6 +1,6 @@
 import { UserError } from '../errors.ts';
 import { candidateSchema } from './candidate.ts';
-import { ruleOf } from './lifecycle.ts';
+import { ruleOf, type Status } from './lifecycle.ts';
 import type { Approval, Idea, LedgerEvent } from './types.ts';
 
 /** Why the event may not follow the idea's present state, or undefined when it may. */
@@ -15,12 +15,8 @@ export function illegality(
   if (event.event === 'implementation_approved' && idea.validation.approvable === false) {
     return `the idea is not approvable (${idea.validation.eligibility_reason ?? 'no reason recorded'})`;
   }
-  if (
-    event.event === 'merge_approval_invalidated' &&
-    !['implemented', 'changes_requested'].includes(event.restore_status ?? '')
-  ) {
-    return 'restore_status must be implemented or changes_requested';
-  }
+  if (rule.restores && !rule.restores.includes(event.restore_status as Status))
+    return `restore_status must be ${rule.restores.join(' or ')}`;
   return undefined;
 }
 
@@ -68,6 +64,16 @@ function effects(idea: Idea, event: LedgerEvent): Partial<Idea> {
       return { ...plan, implementation_approval: approval(event) };
     case 'implementation_started':
       return { ...plan };
+    case 'idea_revoked':
+      return { implementation_approval: null };
+    case 'implementation_completed':
+      // A follow-up has moved the head.
+      return { merge_approval: null };
+    case 'revision_failed':
+      return {
+        status: event.restore_status,
+        merge_approval: event.restore_status === 'approved_for_merge' ? idea.merge_approval : null,
+      };
     case 'merge_approved':
     case 'merge_retry_approved':
       return {

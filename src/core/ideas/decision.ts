@@ -1,7 +1,20 @@
-import type { ImplementInput } from '../run.ts';
+import type { JobInput } from '../job.ts';
+import type { PipelineJobKind } from '../run.ts';
 import type { Status } from './lifecycle.ts';
+import type { PullTarget } from './pull.ts';
 
-export const DECISIONS = ['approve', 'reject', 'implement'] as const;
+export const DECISIONS = [
+  'approve',
+  'reject',
+  'revoke',
+  'implement',
+  'resume',
+  'cancel',
+  'request-changes',
+  'follow-up',
+  'approve-merge',
+  'merge',
+] as const;
 export type DecisionName = (typeof DECISIONS)[number];
 
 /** The body of a signal to an idea's workflow. */
@@ -13,8 +26,18 @@ export interface Decision {
   /** The approval digest of the idea as the person saw it. */
   digest: string;
   note?: string;
-  /** The prepared job to start: always for `implement`, and for `approve --implement`. */
+  /** The prepared job to start: for `implement`, `follow-up`, `merge` and `approve --implement`. */
   job?: string;
+  /** For `resume` and `cancel`: a run that has been started before. */
+  run?: string;
+  /** For decisions on a pull request: the head and base that the person saw. */
+  pull?: PullTarget;
+  /** With `pull`: the last head that the ledger had recorded at the time. */
+  seen?: string;
+  /** For `merge`: it stands as the approval too. */
+  approves?: boolean;
+  /** For `follow-up`. */
+  causes?: string[];
 }
 
 export type DecisionAnswer =
@@ -23,8 +46,8 @@ export type DecisionAnswer =
       status: Status;
       /** False when the ledger already said the same. */
       changed: boolean;
-      /** The implementation that is to run. */
-      start?: ImplementInput;
+      /** The job that is to run. */
+      start?: { kind: PipelineJobKind; input: JobInput };
     }
   | { accepted: false; reason: string };
 

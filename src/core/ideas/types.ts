@@ -24,6 +24,8 @@ export interface ImplementationTarget {
   pr_number: number | null;
   final_pr_head_sha: string | null;
   failure?: { stage: string; reason: string };
+  /** The commit that was verified and reviewed. The published head adds only the run's audit files to it. */
+  reviewed_sha?: string;
   skipped_reviewers?: string[];
   /** Refs that hold work which did not reach a branch. */
   saved_refs?: string[];
@@ -31,7 +33,7 @@ export interface ImplementationTarget {
 
 export interface Outcome extends Fields {
   type?: string;
-  targets?: Partial<ImplementationTarget>[];
+  targets?: (Partial<Omit<ImplementationTarget, 'status'>> & { status?: string })[];
   metrics?: ({ key: string } & Fields)[];
 }
 
@@ -54,6 +56,8 @@ export interface LedgerEvent {
   signature?: string;
   /** On events that start an implementation: its run. */
   run_id?: string;
+  /** On a follow-up: the failed checks and the comments that it answers. */
+  causes?: string[];
   targets?: Fields[];
   head_sha?: string;
   source_status?: Status;

@@ -1,0 +1,36 @@
+import type { Config } from '../core/config.ts';
+import { routingBy } from '../core/plans/routing.ts';
+import type { ImplementInput } from '../core/run.ts';
+import type { Policy } from '../core/task-graph.ts';
+import { unavailableError } from '../providers/registry.ts';
+import { castOf } from './config.ts';
+import type { Context } from './context.ts';
+
+const ATTEMPTS = 2;
+
+export interface Crew {
+  panel: Pick<ImplementInput, 'drafter' | 'negotiators' | 'reviewers'>;
+  policy: Policy;
+  skippedReviewers: string[];
+}
+
+/** Who works on a run. A reviewer that is not installed is skipped by name. Everyone else is needed. */
+export async function crewOf(context: Context, config: Config): Promise<Crew> {
+  const { drafter, coder, negotiators, reviewers, unavailable, all } = await castOf(context, config);
+  const present = reviewers.filter(({ spec }) => !unavailable.has(spec));
+  for (const voice of [drafter, coder, ...negotiators, ...(present.length > 0 ? [] : reviewers)]) {
+    const problem = unavailable.get(voice.spec);
+    if (problem) throw unavailableError(voice, problem);
+  }
+  for (const [spec, problem] of unavailable) context.say(`Reviewer "${spec}" is skipped: ${problem}.`);
+  const specs = (voices: typeof all): string[] => voices.map(({ spec }) => spec);
+  return {
+    panel: { drafter: drafter.spec, negotiators: specs(negotiators), reviewers: specs(present) },
+    policy: {
+      attempts: ATTEMPTS,
+      routing: routingBy(() => ({ primary: coder.spec, fallbacks: [] })),
+      choices: specs(all.filter(({ spec, provider }) => provider.access.includes('edit') && !unavailable.has(spec))),
+    },
+    skippedReviewers: [...unavailable.keys()],
+  };
+}

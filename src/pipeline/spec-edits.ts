@@ -1,0 +1,28 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import type { RunRecord } from '../core/run.ts';
+import type { Job } from '../jobs/job.ts';
+import { readUserText } from '../system/files.ts';
+import { runFolders } from './run-files.ts';
+
+/** The spec as a person has rewritten it in the run's folder, if they have. */
+export function editedSpec(
+  job: Job,
+  { spec, negotiation, waitsFor }: RunRecord,
+): { path: string; text: string } | undefined {
+  const written = Object.entries({ 'spec-draft.md': negotiation.at(-1)?.spec, 'spec-final.md': spec });
+  // The discovery run's folder holds the files of whichever run came last.
+  const folders = runFolders(job).slice(0, waitsFor ? undefined : 1);
+  const edits = folders.flatMap((folder) =>
+    written.flatMap(([name, ref]) => {
+      const path = join(folder, name);
+      const text = ref && existsSync(path) ? readUserText(path).trim() : undefined;
+      return text === undefined || text === job.read(ref as string).trim() ? [] : [{ path, text: `${text}\n` }];
+    }),
+  );
+  const other = edits.find(({ text }) => text !== edits[0]?.text);
+  if (other)
+    throw new UserError(`${edits[0]?.path} and ${other.path} have been edited differently. Delete one of them.`);
+  return edits[0];
+}
