@@ -1,10 +1,19 @@
 import type { Command } from 'commander';
-import { repoVerb, runs } from './declare.ts';
+import { DETACH, repoVerb, runs } from './declare.ts';
 
 const NO_WAIT = ['--detach', 'do not wait for the check for repeats'] as const;
 
 /** The commands that bring ideas into the ledger. */
-export function discoveryCommands(_pilot: Command, ideas: Command): void {
+export function discoveryCommands(pilot: Command, ideas: Command): void {
+  runs(
+    repoVerb(pilot, 'run', 'Research a repository, propose ideas for it, and build the selected one once approved')
+      .requiredOption('--stage <stage>', 'discover, ideate, draft, negotiate, execute, review, publish or all')
+      .option('--run-id <id>', 'the run to go on with (default: a new one for discover and all, else the latest)')
+      .option('--focus <focus>', "default or revenue: what candidates are ranked by (default: the run's own)")
+      .option('--actor <name>', 'who the ideas and decisions are recorded under')
+      .option(...DETACH),
+    'runStage',
+  );
   const verb = (name: string, description: string): Command => repoVerb(ideas, name, description);
   runs(
     verb('propose [title]', 'Record a new idea')

@@ -1,11 +1,13 @@
 import type { Context } from '../../app/context.ts';
-import type { CheckResult } from '../../app/discovery.ts';
+import { type CheckResult, type DiscoveryOptions, type DiscoveryResult, startDiscovery } from '../../app/discovery.ts';
 import { ingestIdea, type Proposal, type ProposeOptions, proposeIdea } from '../../app/propose.ts';
+import { placeRun } from '../../app/runs.ts';
 import { rootMessage } from '../../core/errors.ts';
-import { sayChecked } from '../discovery-view.ts';
-import { report, say } from '../output.ts';
-import { type FollowOptions, watch } from './follow.ts';
+import { renderDiscovery, sayChecked, sayProblems, showDiscovery } from '../discovery-view.ts';
+import { print, report, say } from '../output.ts';
+import { type FollowOptions, showDetached, watch } from './follow.ts';
 import type { Handler } from './handler.ts';
+import { runLaterStages } from './run-stages.ts';
 
 /** The id comes first, and the exit status stays 0 whatever becomes of the check. */
 async function showProposal(context: Context, { idea, check_job_id }: Proposal, options: FollowOptions): Promise<void> {
@@ -30,4 +32,32 @@ export const ingest: Handler<Parameters<typeof ingestIdea>[1] & FollowOptions> =
   const proposal = await ingestIdea(context, options);
   if (!proposal.created) say('This run and candidate were recorded before, so the file was not used.');
   await showProposal(context, proposal, options);
+};
+
+export const runStage: Handler<DiscoveryOptions & FollowOptions> = async (context, options) => {
+  const place = await placeRun(context, options);
+  if (!place.front) {
+    const { stage, runId, ideaId } = place;
+    const front = { run_id: runId, idea_id: ideaId };
+    if (ideaId) return runLaterStages(context, { ...options, stage, ideaId, front });
+    return report(
+      options,
+      { ...front, selected: null },
+      () => `Run ${runId} has selected: none, so there is nothing to do.`,
+    );
+  }
+
+  const { job_id, run_id } = await startDiscovery(context, options);
+  if (options.detach) {
+    if (place.stage === 'all')
+      say(`It stops at the ideas. Then go on with "e3d-pilot run --stage all --run-id ${run_id}".`);
+    return showDetached(job_id, options, { run_id });
+  }
+  const outcome = await watch<DiscoveryResult>(context, job_id);
+  if (!outcome) return;
+  const front = outcome.result;
+  if (place.stage !== 'all' || !front?.idea_id) return showDiscovery(job_id, outcome, options);
+  sayProblems(front);
+  if (!options.json) print(`${renderDiscovery(front, { goesOn: true })}\n`);
+  await runLaterStages(context, { ...options, stage: 'all', ideaId: front.idea_id, front });
 };
