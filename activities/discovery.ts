@@ -5,6 +5,7 @@ import { surveyRepository, writeFindings } from '../src/discovery/findings.ts';
 import { proposeCandidates, shortlist } from '../src/discovery/ideation.ts';
 import { noteRepeats, prepareComparisons } from '../src/discovery/repeats.ts';
 import type { ScoreCall } from '../src/discovery/scoring.ts';
+import { trackIdeas } from '../src/discovery/tracking.ts';
 import { Job } from '../src/jobs/job.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
 
@@ -19,6 +20,7 @@ export function discoveryActivities(home: string) {
     proposeCandidates: step((job, { calls, scores }: Answers & { scores: ScoreCall[] }) =>
       proposeCandidates(job, calls, scores),
     ),
+    trackIdeas: step((job, { ideas }: JobInput & { ideas: string[] }) => trackIdeas(job, ideas)),
     closeDiscovery: durable(({ job, ending, record }: Closing<DiscoveryRecord>) =>
       closeDiscovery(new Job(home, job), ending, record),
     ),

@@ -25,7 +25,7 @@ function requireAnswer(stage: string, results: CallResult[]): void {
 
 /** Researches a repository, proposes ideas for it, or both. It approves nothing. */
 export function discovery(input: DiscoveryInput): Promise<Ending> {
-  const { job, researchers, searching, ideators, scorers, replay, checker } = input;
+  const { job, researchers, searching, ideators, scorers, replay, checker, tracks } = input;
   const record: DiscoveryRecord = { discover: [], ideate: [], score: [] };
   const reading = { job, worktree: MAIN_WORKTREE };
 
@@ -72,7 +72,11 @@ export function discovery(input: DiscoveryInput): Promise<Ending> {
     const scores = scorers.length > 0 ? await score() : [];
     record.score = scores;
     const ideas = await step('Rank and propose').proposeCandidates({ job, calls: record.ideate, scores });
-    if (checker && ideas.length > 0) record.check = await checkForRepeats({ job, checker, ideas });
+    if (ideas.length === 0) return;
+    [record.check, record.untracked] = await Promise.all([
+      checker ? checkForRepeats({ job, checker, ideas }) : undefined,
+      tracks ? step('Add cards to the project').trackIdeas({ job, ideas }) : undefined,
+    ]);
   }
 
   return runJob(story, (ending) => step('Record the outcome').closeDiscovery({ job, ending, record }));

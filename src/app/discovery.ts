@@ -12,6 +12,7 @@ import {
   OLD_SLATE,
 } from '../core/discovery/types.ts';
 import { UserError } from '../core/errors.ts';
+import { forgeSettings } from '../core/forge/settings.ts';
 import { guardSettings } from '../core/guards.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { WORKSPACE, type Workspace } from '../core/run.ts';
@@ -194,6 +195,7 @@ export async function prepareDiscovery(context: Context, options: DiscoveryOptio
       ...panels,
       replay: work.slate !== undefined,
       checker: checkerOf(context, config),
+      tracks: Boolean(config.tracking?.project_url || forgeSettings.trackingProject.read(context.env)),
     } satisfies DiscoveryInput);
     writeRunFile(job, 'focus', `${focus}\n`);
     if (work.discover) setLatestRun(root, runId);

@@ -6,6 +6,8 @@ import { LIMITS } from '../core/limits.ts';
 import { oneLine, plain, timestamp, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
+import { openForge } from '../forge/open.ts';
+import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
@@ -24,11 +26,13 @@ export interface Proposal {
 }
 
 /** The idea is recorded by now, and no trouble here may hide that. */
-async function announce(context: Context, { root }: Repository, idea: Idea): Promise<string | undefined> {
+async function announce(context: Context, repository: Repository, idea: Idea): Promise<string | undefined> {
   try {
-    const config = loadOptionalConfig(root);
+    const config = loadOptionalConfig(repository.root);
+    const untracked = await trackIdea(repository, context.env, config.tracking?.project_url, idea.idea_id);
+    if (untracked) context.say(untracked);
     const checker = checkerOf(context, config);
-    return checker && (await startDedup(context, root, idea, checker));
+    return checker && (await startDedup(context, repository.root, idea, checker));
   } catch (error) {
     context.say(`The idea is recorded, but was not checked for repeats. ${rootMessage(error)}`);
     return undefined;
@@ -81,8 +85,8 @@ export interface ProposeOptions extends RepoOption {
 }
 
 async function readIssue(context: Context, repository: Repository, number: number, options: ProposeOptions) {
-  const { openForge } = await import('../forge/open.ts');
   const forge = await openForge(repository, context.env, loadOptionalConfig(repository.root).pr.backend);
+  if (forge.attention) throw new UserError(`Issue ${number} cannot be read. ${forge.attention}`);
   const { url, title, body, state } = await forge.issue(number);
   if (options.summary === undefined && body.length > LIMITS.summaryChars)
     throw new UserError(`Issue ${number} is over ${LIMITS.summaryChars} characters. Put what matters in --summary.`);

@@ -19,6 +19,7 @@ import { workspaceOf } from '../jobs/workspace.ts';
 import { runFolder } from '../ledger/layout.ts';
 import { jobTally } from '../spend/governor.ts';
 import { type Totals, totalsOf } from '../spend/report.ts';
+import { NO_FORGE } from './facts.ts';
 import { requestOf } from './findings.ts';
 import { type Settled, settledOf } from './ideation.ts';
 
@@ -97,7 +98,8 @@ export function closeDiscovery(job: Job, ending: Ending, record: Partial<Discove
     );
     const { repeats, warnings } = checkResult(record.check);
     for (const { heading, gap } of Object.values(job.find<Facts>(FACTS) ?? {}))
-      if (gap) warnings.push(`${heading} could not be read: ${gap}`);
+      if (gap && gap !== NO_FORGE) warnings.push(`${heading} could not be read: ${gap}`);
+    if (record.untracked) warnings.push(record.untracked);
     await tearDown(job).catch((error) => warnings.push(`Its worktree was left in place: ${rootMessage(error)}`));
     const settled = ending.state === 'succeeded' && settledOf(job);
     const result: DiscoveryResult = {

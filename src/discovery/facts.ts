@@ -22,6 +22,9 @@ const DOC_BYTES = 2 ** 20;
 const DOCS = /^(?:readme|agents|claude|contributing|roadmap|todo)(?:\.(?:md|markdown|rst|txt|adoc))?$/i;
 const NOT_OURS = ['.e3d-pilot*', '*node_modules/*', '*vendor/*', '*third_party/*', '*.min.js', '*.map'];
 
+/** The one gap that is no cause for a warning. */
+export const NO_FORGE = 'no forge is in use. See pr.backend in the config.';
+
 interface Source extends Repository {
   commit: string;
   request: DiscoveryRequest;
@@ -149,7 +152,10 @@ export function topicsFor(stages: { discover: boolean; ideate: boolean }): Topic
 
 function forgeReader(repository: Repository, env: Env, { backend }: DiscoveryRequest): Source['fromForge'] {
   const seconds = discoverySettings.forgeTimeout.read(env);
-  const opening = openForge(repository, env, backend);
+  const opening = openForge(repository, env, backend).then((forge) => {
+    if (forge.backend === 'local') throw new UserError(forge.attention ?? NO_FORGE);
+    return forge;
+  });
   return async (read) => {
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {

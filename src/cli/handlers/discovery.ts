@@ -59,5 +59,11 @@ export const runStage: Handler<DiscoveryOptions & FollowOptions> = async (contex
   if (place.stage !== 'all' || !front?.idea_id) return showDiscovery(job_id, outcome, options);
   sayProblems(front);
   if (!options.json) print(`${renderDiscovery(front, { goesOn: true })}\n`);
-  await runLaterStages(context, { ...options, stage: 'all', ideaId: front.idea_id, front });
+  // An implementation has a `run_id` of its own, which takes the place of this one in the JSON.
+  await runLaterStages(context, {
+    ...options,
+    stage: 'all',
+    ideaId: front.idea_id,
+    front: { ...front, source_run_id: run_id },
+  });
 };

@@ -23,6 +23,8 @@ export interface DiscoveryInput extends JobInput {
   replay: boolean;
   /** Who checks new ideas for repeats in other words. */
   checker?: string;
+  /** Whether new ideas get a card on a project board. */
+  tracks: boolean;
 }
 
 /** `request.json` of a discovery. */
@@ -65,6 +67,8 @@ export interface DiscoveryRecord {
   ideate: CallResult[];
   score: CallResult[];
   check?: CheckRecord;
+  /** Why some cards were not made. */
+  untracked?: string | null;
 }
 
 /** What came of the check for repeats in other words. */

@@ -1,0 +1,13 @@
+import { repositoryOf } from '../executor/worktrees.ts';
+import { trackIdea } from '../forge/tracking.ts';
+import type { Job } from '../jobs/job.ts';
+import { requestOf } from './findings.ts';
+
+/** Gives each new idea a card, best first. It stops at the first warning, which the rest would only wait to repeat. */
+export async function trackIdeas(job: Job, ideas: string[]): Promise<string | undefined> {
+  for (const idea of ideas) {
+    const warning = await trackIdea(repositoryOf(job), job.env, requestOf(job).projectUrl, idea);
+    if (warning) return job.redact(warning);
+  }
+  return undefined;
+}
