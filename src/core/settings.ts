@@ -1,7 +1,11 @@
 import * as z from 'zod';
+import { dashboardSettings } from './dashboard/settings.ts';
 import { discoverySettings } from './discovery/settings.ts';
+import { fleetSettings } from './fleet/settings.ts';
 import { forgeSettings } from './forge/settings.ts';
+import { hostsSettings } from './hosts/settings.ts';
 import { mcpSettings } from './mcp/settings.ts';
+import { operationsSettings } from './operations/settings.ts';
 import { optionalText, positiveWhole, type Setting, seconds, setting, wholeNumber } from './setting.ts';
 
 export const engineSettings = {
@@ -226,5 +230,9 @@ export const SETTING_GROUPS: Record<string, Record<string, Setting>> = {
   Implementations: pipelineSettings,
   'Forges and notices': forgeSettings,
   Autopilot: autopilotSettings,
+  Fleets: fleetSettings,
+  'Schedules and housekeeping': operationsSettings,
+  'Many machines': hostsSettings,
+  Dashboard: dashboardSettings,
   MCP: mcpSettings,
 };

@@ -4,8 +4,12 @@ import { autopilotCommand } from './autopilot.ts';
 import { debateCommand } from './debate.ts';
 import { inRepo, rootCommand, runs } from './declare.ts';
 import { discoveryCommands } from './discovery.ts';
+import { fleetCommands } from './fleet.ts';
 import { gateCommands } from './gates.ts';
+import { hostsCommands } from './hosts.ts';
+import { operationsCommands } from './operations.ts';
 import { recordCommands } from './records.ts';
+import { webCommands } from './web.ts';
 
 export function pilotCommand(): Command {
   const pilot = rootCommand('e3d-pilot').description(
@@ -54,6 +58,10 @@ export function pilotCommand(): Command {
   );
   add(engine, 'ui', "Print the Temporal UI's address", 'engineUi');
 
+  fleetCommands(pilot);
+  operationsCommands(pilot);
+  hostsCommands(pilot);
+  webCommands(pilot);
   inRepo(add(pilot, 'doctor', 'Check this machine and repository', 'doctor'));
   return pilot;
 }

@@ -6,13 +6,17 @@ import * as autopilot from './autopilot.ts';
 import { debate } from './debate.ts';
 import * as discovery from './discovery.ts';
 import * as engine from './engine.ts';
+import * as fleet from './fleet.ts';
 import type { Handler } from './handler.ts';
+import * as hosts from './hosts.ts';
 import * as ideas from './ideas.ts';
 import * as jobs from './jobs.ts';
 import { autopilotModels } from './models.ts';
+import * as operations from './operations.ts';
 import * as records from './records.ts';
 import * as setup from './setup.ts';
 import { usage } from './usage.ts';
+import * as web from './web.ts';
 
 const handlers = {
   debate,
@@ -25,6 +29,10 @@ const handlers = {
   ...ideas,
   ...jobs,
   ...setup,
+  ...web,
+  ...hosts,
+  ...operations,
+  ...fleet,
 };
 export type HandlerName = keyof typeof handlers;
 
