@@ -14,6 +14,8 @@ test.each([
   ['a fence around all of it', `Here you are.\n\`\`\`markdown\n${PLAIN}\n\`\`\``],
   ['rules between blocks', PLAIN.replaceAll('\n\n', '\n\n---\n\n')],
   ['scores with remarks', PLAIN.replace(/(\(1-5\): \d)/g, '$1/5 (I think)')],
+  ['its selection at the top', `selected: candidate-2\nreason: my view\n${PLAIN.split('---IDEATE')[0]}`],
+  ['no-break spaces', PLAIN.replaceAll(' ', '\u00a0')],
   ['no scales', PLAIN.replace(/ \(1-5[^)]*\)/g, '')],
   ['another slate quoted first', `${slate('none', ...[1, 2, 3].map((n) => candidate(n, 'Old')))}\n\n${PLAIN}`],
 ])('a reply with %s reads the same', (_, text) => {
@@ -25,6 +27,11 @@ test.each([
       { title: 'Share', revenue: 'n/a', effort: 'low' },
     ],
   });
+});
+
+test('a number that is used twice loses no candidate', () => {
+  const { suggestions } = parseSlate(slate(1, candidate(1, 'A'), candidate(2, 'B'), candidate(2, 'C')));
+  expect(suggestions.map(({ number, title }) => number + title)).toEqual(['1A', '2B', '3C']);
 });
 
 test('candidates.md reads back as it was written, whatever a description holds', () => {

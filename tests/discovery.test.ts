@@ -23,7 +23,11 @@ const stage = (name, ...more) => ['run', '--stage', name, ...more];
 test('a run goes from findings to ranked ideas, waits at the gate, and goes on once approved', async () => {
   const panel = ['a', 'b', 'c', 'gone'];
   const files = { 'README.md': 'A note-taking app.\n', 'src/x.js': '// TODO: sync offline\n' };
-  const config = { research_topics: 'offline use', analogy_domains: ['beekeeping'] };
+  const config = {
+    research_topics: 'offline use',
+    analogy_domains: ['beekeeping'],
+    verify: ['test -z "$TYPESAFE_API_KEY"'],
+  };
   const repo = repoWith({ discover: panel, ideate: panel }, config, files);
   repo.git('branch', 'dark-mode');
   write(join(repo.path, 'README.md'), 'My unsaved edit.\n');
@@ -98,7 +102,9 @@ test('a run goes from findings to ranked ideas, waits at the gate, and goes on o
   expect(waiting).toMatchObject({ exitCode: 0, stdout: expect.stringContaining(`approve ${idea_id}`) });
   expect(world.calls()).toHaveLength(asked);
   await repo.json(['ideas', 'approve', idea_id]);
-  const built = await repo.json(stage('all', '--run-id', run_id));
+  const env = { TYPESAFE_API_KEY: 'dummy-typesafe-key-0123456789', TYPESAFE_BASE_URL: models.url };
+  const built = await repo.json(stage('all', '--run-id', run_id), { env });
+  expect(built.source_run_id).toBe(run_id);
   expect(repo.git('show', `${built.branch}:app.txt`)).toBe('one\nchanged');
   expect(world.calls().slice(asked).join()).not.toMatch(/discover|ideate/);
 });

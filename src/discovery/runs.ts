@@ -51,6 +51,8 @@ export function freeRunId(repo: string, ideas: IdeaSummary[]): string {
   const now = new Date();
   const date = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
   const words = basename(repo)
+    .normalize('NFD')
+    .replace(/\p{M}/gu, '')
     .toLowerCase()
     .slice(0, 100)
     .match(/[a-z0-9]+/g);

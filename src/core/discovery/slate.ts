@@ -79,7 +79,7 @@ function suggestionOf([heading = '', ...lines]: string[]): Suggestion {
   };
 }
 
-/** Numbering that starts again means that what came before was quoted, from the instructions or an earlier run. */
+/** Numbering that starts again at 1 means that what came before was quoted, from the instructions or an earlier run. */
 function suggestionsIn(lines: string[]): Suggestion[] {
   const starts = lines.flatMap((line, index) => (HEADING.test(line) ? [index] : []));
   let found = new Map<number, Suggestion>();
@@ -89,7 +89,8 @@ function suggestionsIn(lines: string[]): Suggestion[] {
     const suggestion = suggestionOf(block.slice(0, end < 0 ? undefined : end));
     const isMention = suggestion.duplicate === undefined && !suggestion.description;
     if (found.has(suggestion.number) && isMention) continue;
-    if (found.has(suggestion.number)) found = new Map();
+    if (found.has(1) && suggestion.number === 1) found = new Map();
+    if (found.has(suggestion.number)) suggestion.number = Math.max(...found.keys()) + 1;
     found.set(suggestion.number, suggestion);
   }
   return [...found.values()];
@@ -102,11 +103,11 @@ function pickIn(text: string | undefined): number | null | undefined {
 
 /** Reads a model's reply, or a `candidates.md`, whose front matter overrules any status block that it quotes. */
 export function parseSlate(text: string): Slate {
-  const lines = linesOf(text).map(plain);
+  const lines = linesOf(text.replace(/\p{Zs}/gu, ' ')).map(plain);
   const first = lines.findIndex((line) => HEADING.test(line));
   const status = lines.findLastIndex((line) => STATUS.test(line));
-  const top = lines[0] === '---' ? lines.slice(0, first < 0 ? undefined : first) : [];
-  const facts = [...top, ...(status < 0 ? [] : lines.slice(status))];
+  const [top, block] = [lines.slice(0, first < 0 ? undefined : first), status < 0 ? [] : lines.slice(status)];
+  const facts = lines.find((line) => line.trim())?.trim() === '---' ? [...top, ...block] : [...block, ...top];
   const fact = (name: string): string | undefined => facts.map((line) => fieldOf(line, name)).find(Boolean);
   return {
     suggestions: suggestionsIn(lines),
