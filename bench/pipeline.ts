@@ -1,11 +1,13 @@
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeRepository } from '../scripts/scratch.ts';
 import { candidateSchema } from '../src/core/ideas/candidate.ts';
 import { ideaIdOf, newEvent } from '../src/ledger/identity.ts';
 import { canonical } from '../src/system/digest.ts';
+import { writeWhole } from '../src/system/files.ts';
+import { candidate, ideation, research } from '../tests/support/discovery.ts';
 import { DEFAULT_STAGES } from '../tests/support/script.ts';
-import { type Figure, type Rig, sample, time } from './measure.ts';
+import { type Figure, median, type Rig, sample, time } from './measure.ts';
 
 export function manyFiles(amount: number): Record<string, string> {
   return Object.fromEntries(
@@ -14,7 +16,11 @@ export function manyFiles(amount: number): Record<string, string> {
 }
 
 async function repository(rig: Rig, name: string, files: Record<string, string> = {}): Promise<string> {
-  const cases = Object.entries(DEFAULT_STAGES).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
+  const cases = Object.entries({
+    ...DEFAULT_STAGES,
+    discover: research('a model'),
+    ideate: ideation('candidate-1', candidate(1, 'Streaks')),
+  }).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
   for (const provider of 'abc') rig.provider(provider, `sleep 1\ncase $E3D_PILOT_STAGE in\n${cases.join('\n')}\nesac`);
   const repo = makeRepository(rig, join(rig.dir, name), { 'app.txt': 'one\n', Makefile: 'test:\n\ttrue\n', ...files });
   await rig.pilot(['init'], repo);
@@ -26,15 +32,31 @@ export async function implement(rig: Rig): Promise<Figure[]> {
   const figures: Figure[] = [];
   for (const size of [10, 20_000]) {
     const repo = await repository(rig, `files-${size}`, manyFiles(size));
+    const all = ['a', 'b', 'c'];
+    const providers = { discover: all, ideate: all, draft: 'a', negotiate: all, review: ['b', 'c'] };
+    const merges: number[] = [];
     const seconds = await sample(3, async () => {
-      const id = await rig.pilot(['ideas', 'propose', 'A change'], repo);
-      return time(() => rig.pilot(['ideas', 'approve', id, '--implement'], repo));
+      // With an empty ledger, the scripted candidate is no repeat of the last one.
+      rmSync(join(repo, '.e3d-pilot'), { recursive: true });
+      writeWhole(join(repo, '.e3d-pilot/config.json'), JSON.stringify({ providers }));
+      let id = '';
+      const seconds = await time(async () => {
+        id = JSON.parse(await rig.pilot(['run', '--stage', 'all', '--json'], repo)).idea_id;
+        await rig.pilot(['ideas', 'approve', id], repo);
+        await rig.pilot(['ideas', 'implement', id], repo);
+      });
+      merges.push(
+        await time(async () => {
+          for (const verb of ['approve-merge', 'merge']) await rig.pilot(['ideas', verb, id], repo);
+        }),
+      );
+      return seconds;
     });
-    figures.push({
-      name: `Approve and implement: 7 calls of 1 s, ${size.toLocaleString('en')} files`,
-      seconds,
-      limit: 4,
-    });
+    const files = `${size.toLocaleString('en')} files`;
+    figures.push(
+      { name: `Discover, ideate, approve and implement: 13 calls of 1 s, ${files}`, seconds, limit: 6, target: 9 },
+      { name: `Approve the merge, and merge locally, ${files}`, seconds: median(merges) },
+    );
   }
   return figures;
 }

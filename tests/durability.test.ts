@@ -95,16 +95,23 @@ describe('with no client', () => {
     expectEachCallOnce(6);
   });
 
-  test("a run goes on after the engine's database is deleted", async () => {
-    const held = holdExecution();
-    const repo = world.repo();
+  test('one run outlives a kill in negotiate, and the loss of the engine in a repair', async () => {
+    world.provider('b', { negotiate: `${gate('agree')}\n${negotiation('approved')}` });
+    world.provider('a', {
+      execute: `[ $E3D_PILOT_TASK = phase-1 ] || ${gate('mend')}; echo $E3D_PILOT_TASK >>app.txt`,
+    });
+    const repo = world.repo({ config: { verify: ['grep repair app.txt'] } });
     const { job_id } = await repo.json(['ideas', 'approve', await repo.propose(), '--implement', '--detach']);
-    await held();
+    await world.started('b negotiate');
+    await world.kill('worker');
+    await adopted('negotiate-1-b');
+    world.open('agree');
+    await world.started('a execute repair-1');
     await world.kill('server', 'worker');
     rmSync(join(world.home, 'engine'), { recursive: true });
-    await adopted('task-phase-2.1');
-    world.open('go');
-    expect((await world.json(['jobs', 'attach', job_id])).changed_files).toEqual(['one.txt', 'two.txt']);
+    await adopted('task-repair-1.1');
+    world.open('mend');
+    expect((await world.json(['jobs', 'attach', job_id])).commit_shas).toHaveLength(2);
     expectEachCallOnce(7);
   });
 });

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { candidate, ideation, research } from './support/discovery.ts';
 import { draft, firstTime, gate, negotiation, phase, say, spec, verdict } from './support/script.ts';
 import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -245,4 +246,35 @@ describe('--stop-before', () => {
       /Use one of: negotiate/,
     );
   });
+});
+
+test("`run` does one stage at a time in the discovery run's folder, and its exit status names the gate", async () => {
+  const front = { discover: research('a'), ideate: ideation('candidate-1', candidate(1, 'Streaks')) };
+  world.provider('a', { ...front, execute: 'echo x >>secrets/key.txt' });
+  world.provider('b', { negotiate: firstTime('b', OBJECTS, negotiation('approved')) });
+  const repo = world.repo({ config: { max_repair_rounds: 0, verify: ['test -e "$SHARED/passes"'] } });
+  const run = (stage) => repo.pilot(['run', '--stage', stage], { env: { NEGOTIATE_MAX_ROUNDS: '1' } });
+  const exits = async (...stages) => {
+    const codes = [];
+    for (const stage of stages) codes.push((await run(stage)).exitCode);
+    return codes;
+  };
+  const { idea_id, run_dir } = await repo.json(['run', '--stage', 'all']);
+  await repo.json(['ideas', 'approve', idea_id]);
+  expect(await exits('draft')).toEqual([0]);
+  expect(read(run_dir, 'spec-draft.md')).toContain('Phase 1');
+  expectRefusal(await run('execute'), /has not passed negotiate/);
+  expect(await exits('negotiate', 'negotiate', 'execute')).toEqual([3, 0, 4]);
+  expectRefusal(await run('review'), /has not passed execute/);
+  world.provider('a', front);
+  expect(await exits('execute', 'review')).toEqual([0, 5]);
+  write(world.shared('passes'), '');
+  world.provider('c', { review: 'exit 1' });
+  expect(await exits('review')).toEqual([6]);
+  expectRefusal(await run('publish'), /has not passed review/);
+  world.provider('c');
+  expect([await exits('review'), repo.branches()]).toEqual([[0], []]);
+  const { branch, run_id } = await repo.json(['run', '--stage', 'publish']);
+  expect(repo.git('show', `${branch}:.e3d-pilot/runs/${run_id}/candidates.md`)).toContain('Streaks');
+  expect(read(run_dir, 'publish-summary.md')).toContain('Build Streaks.');
 });

@@ -98,6 +98,7 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
   const result = await passGate(subject, { signal: 'resume', run: job.id });
 
   const request = requestOf(job);
+  const judged = record.negotiation.filter(({ opinions }) => opinions.length > 0);
   for (const { id } of unfinished) if (stateOf(job, id).status === 'failed') giveFreshTries(job, id);
   job.writeJson(RUN_RECORD, recode ? { ...record, judgements: [] } : record);
   job.writeJson(WORKSPACE, workspace);
@@ -114,7 +115,7 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     job: job.id,
     leg,
     ...crew.panel,
-    lastRound: record.negotiation.length + pipelineSettings.negotiateRounds.read(context.env) - (seenSpec ? 1 : 0),
+    lastRound: judged.length + pipelineSettings.negotiateRounds.read(context.env),
     lastRepair: record.repairs + config.max_repair_rounds,
     stopBefore,
     seenSpec: from === 'execute' && !options.stopBefore ? seenSpec : undefined,
