@@ -70,7 +70,7 @@ describe('records that pass no gate', () => {
       query: { value: 'a=b' },
     });
     expect(idea.notes[0].text).toBe(
-      'post_review_defect: found_by=ci stage_missed=unknown severity=high -- Crashes on start',
+      'post_review_defect: found_by=ci stage_missed=unknown severity=high :: Crashes on start',
     );
     expect(idea.outcomes.slice(-3)).toMatchObject([
       { window: '7d' },

@@ -5,25 +5,43 @@ import { readIfPresent, writeWhole } from '../system/files.ts';
 
 export const STATE_FOLDER = '.e3d-pilot';
 
-export const stateFolder = (repo: string): string => join(repo, STATE_FOLDER);
-export const runFolder = (repo: string, runId: string): string => join(stateFolder(repo), 'runs', runId);
+/** A ledger belongs to one repository, or to the folder that holds a fleet's file. */
+export type LedgerKind = 'repo' | 'fleet';
+
+export const stateFolder = (root: string, kind: LedgerKind = 'repo'): string =>
+  join(root, kind === 'fleet' ? `${STATE_FOLDER}-fleet` : STATE_FOLDER);
+export const runFolder = (root: string, runId: string, kind?: LedgerKind): string =>
+  join(stateFolder(root, kind), 'runs', runId);
 
 const GIT_FILES = {
-  '.gitignore': ['/runs/', '/ideas/', '/index/', '/ideas.lock*', '/latest-run', '/paused', '/events.torn', '*.tmp'],
+  '.gitignore': [
+    '/runs/',
+    '/ideas/',
+    '/index/',
+    '/ideas.lock*',
+    '/latest-run',
+    '/paused',
+    '/events.torn',
+    '/provenance.*',
+    '*.tmp',
+  ],
   '.gitattributes': ['/events.jsonl merge=union'],
 };
 
 /** Keeps run state and derived files out of `git status`, and lets ledgers from two branches merge. */
-export function writeGitFiles(repo: string): void {
+export function writeGitFiles(root: string, kind?: LedgerKind): void {
   for (const [name, lines] of Object.entries(GIT_FILES)) {
-    const path = join(stateFolder(repo), name);
+    const path = join(stateFolder(root, kind), name);
     const present = readIfPresent(path)?.trimEnd().split(/\r?\n/) ?? [];
     const absent = lines.filter((line) => !present.includes(line));
     if (absent.length > 0) writeWhole(path, `${[...present, ...absent].join('\n')}\n`);
   }
 }
 
-export function requireUnpaused(repo: string): void {
-  const paused = join(stateFolder(repo), 'paused');
-  if (existsSync(paused)) throw new UserError(`This repository is paused. Remove ${paused} to let work start.`);
+export function requireUnpaused(root: string, kind?: LedgerKind): void {
+  const paused = join(stateFolder(root, kind), 'paused');
+  if (existsSync(paused))
+    throw new UserError(
+      `This ${kind === 'fleet' ? 'fleet' : 'repository'} is paused. Remove ${paused} to let work start.`,
+    );
 }

@@ -9,7 +9,7 @@ const MARK = 'post_review_defect:';
 /** The text of the finding that records a defect. */
 export function defectText(fields: Record<keyof typeof DEFECT_FIELDS, string>, description: string): string {
   const pairs = Object.entries(fields).map(([name, value]) => `${name}=${value}`);
-  return `${MARK} ${pairs.join(' ')} -- ${description}`;
+  return `${MARK} ${pairs.join(' ')} :: ${description}`;
 }
 
 export const isDefect = (text = ''): boolean => text.startsWith(MARK);
