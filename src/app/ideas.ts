@@ -2,14 +2,12 @@ import { STATUSES } from '../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { order } from '../core/provenance/order.ts';
 import { approvalDigest, isApprovalSigned } from '../ledger/identity.ts';
-import { conflictMessage, Ledger, type LedgerView } from '../ledger/ledger.ts';
+import { conflictMessage, type LedgerView } from '../ledger/ledger.ts';
 import { type IdeaSummary, summarize } from '../ledger/summary.ts';
 import type { LedgerCheck } from '../ledger/verify.ts';
-import { catchUp } from '../pipeline/outcome.ts';
-import { homePath } from '../system/home.ts';
 import { signerIfPresent } from '../system/signer.ts';
 import type { Context } from './context.ts';
-import { findIdea, oneOf, type RepoOption, readLedger, repositoryFor } from './repository.ts';
+import { caughtUp, findIdea, ledgerFor, oneOf, type RepoOption, readLedger } from './repository.ts';
 
 export interface IdeaFilter extends RepoOption {
   status?: string;
@@ -21,13 +19,16 @@ export interface IdeaFilter extends RepoOption {
 async function select(context: Context, filter: IdeaFilter): Promise<{ view: LedgerView; found: IdeaSummary[] }> {
   const { status, pendingOutcome, sourceRun } = filter;
   if (status !== undefined) oneOf('status', status, STATUSES);
-  const { root } = await repositoryFor(context, filter);
-  const view = await readLedger(context, root);
+  const ledger = await ledgerFor(context, filter);
+  const view = await readLedger(context, ledger);
   const found: IdeaSummary[] = [];
   for (let idea of view.summaries()) {
-    if (idea.conflict) context.say(conflictMessage({ idea, conflicts: [idea.conflict] }) as string);
+    if (idea.conflict)
+      context.say(
+        conflictMessage({ idea: { ...idea, workspace_kind: ledger.kind }, conflicts: [idea.conflict] }) as string,
+      );
     const running = idea.status === 'implementing' && view.history(idea.idea_id);
-    if (running) idea = summarize(await catchUp(homePath(context.env), root, running));
+    if (running) idea = summarize(await caughtUp(context, ledger, running));
     const wanted =
       (status === undefined || idea.status === status) &&
       (sourceRun === undefined || idea.source_run_id === sourceRun) &&
@@ -58,7 +59,7 @@ export interface IdeaDetail extends Idea {
 }
 
 export async function showIdea(context: Context, options: RepoOption & { id: string }): Promise<IdeaDetail> {
-  const history = await findIdea(context, (await repositoryFor(context, options)).root, options.id);
+  const history = await findIdea(context, await ledgerFor(context, options), options.id);
   const conflict = conflictMessage(history);
   if (conflict) context.say(conflict);
   const { idea, events } = history;
@@ -83,9 +84,9 @@ export async function ideaContext(context: Context, options: RepoOption & { id: 
 }
 
 export async function rebuildIdeas(context: Context, options: RepoOption): Promise<{ ideas: number }> {
-  return { ideas: await new Ledger((await repositoryFor(context, options)).root).rebuild() };
+  return { ideas: await (await ledgerFor(context, options)).rebuild() };
 }
 
 export async function verifyLedger(context: Context, options: RepoOption): Promise<LedgerCheck> {
-  return new Ledger((await repositoryFor(context, options)).root).verify();
+  return (await ledgerFor(context, options)).verify();
 }

@@ -6,13 +6,14 @@ import { LIMITS } from '../core/limits.ts';
 import { DEFECT_FIELDS, defectText } from '../core/provenance/defects.ts';
 import { parseMetrics, WINDOWS } from '../core/provenance/metrics.ts';
 import { timestamp, unixLines } from '../core/text.ts';
-import { commitOf, type Repository } from '../git/repository.ts';
+import { commitOf } from '../git/repository.ts';
 import { newEvent } from '../ledger/identity.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { canonical } from '../system/digest.ts';
 import type { Context } from './context.ts';
+import { track } from './gate.ts';
 import { redact } from './new-job.ts';
-import { actorFor, findIdea, oneOf, type RepoOption, repositoryFor } from './repository.ts';
+import { actorFor, findIdea, gitAt, ledgerFor, oneOf, type RepoOption, repositoryFor } from './repository.ts';
 
 const EVIDENCE_BYTES = 1024;
 
@@ -40,18 +41,18 @@ function cleaned(context: Context, subject: string, given: string): string {
 /** `refusal` says which ideas the event is for, where the lifecycle limits that. */
 async function record(
   context: Context,
-  repository: Repository,
+  ledger: Ledger,
   subject: Subject,
   fields: Pick<LedgerEvent, 'event'> & Partial<LedgerEvent>,
   refusal = '',
 ): Promise<Recorded> {
   const [history, actor] = await Promise.all([
-    findIdea(context, repository.root, subject.id),
-    actorFor(context, repository, subject.actor),
+    findIdea(context, ledger, subject.id),
+    actorFor(context, { git: gitAt(context, ledger) }, subject.actor),
   ]);
   const { idea_id } = history.idea;
   const event = newEvent({ idea_id, actor: redact(context, actor), ...fields });
-  const { idea } = await new Ledger(repository.root).append(idea_id, (now) => {
+  const { idea } = await ledger.append(idea_id, (now) => {
     if (now && illegality(now.idea, event)) throw new UserError(`${idea_id} is ${now.idea.status}. ${refusal}`);
     return [event];
   });
@@ -67,7 +68,7 @@ export async function noteIdea(context: Context, options: NoteOptions & { decisi
   if (Buffer.byteLength(canonical([evidence_ref])) - 2 > EVIDENCE_BYTES)
     throw new UserError(`--evidence is over ${EVIDENCE_BYTES} bytes. Give a path or URL, not the material itself.`);
   const kind = options.decision ? 'decision' : 'finding';
-  return record(context, await repositoryFor(context, options), options, {
+  return record(context, await ledgerFor(context, options), options, {
     event: 'note_appended',
     kind,
     text,
@@ -100,7 +101,7 @@ export async function recordMetrics(
   const metrics = parseMetrics(pairs).map((metric) => ({ ...metric, ...observed }));
   return record(
     context,
-    await repositoryFor(context, options),
+    await ledgerFor(context, options),
     options,
     { event: 'outcome_recorded', note: note ?? undefined, outcome: { type: 'metrics', window, note, metrics } },
     'It can have an outcome once an implementation has ended. Until then, use "e3d-pilot ideas note".',
@@ -113,17 +114,20 @@ export async function markReverted(
   options: Subject & { reason: string; revertCommit?: string },
 ): Promise<Recorded> {
   const reason = cleaned(context, 'The reason', options.reason);
-  const repository = await repositoryFor(context, options);
+  const ledger = await ledgerFor(context, options);
+  const repository = ledger.kind === 'repo' ? await repositoryFor(context, options) : undefined;
   const given = options.revertCommit;
-  // A whole SHA may name a commit that has not been fetched yet.
-  const commit =
-    !given || /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(given) ? given : await commitOf(repository.git, given);
+  // A whole SHA may name a commit that has not been fetched yet, or one in any of a fleet's repositories.
+  const isWhole = !given || /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(given);
+  const commit = isWhole ? given : repository && (await commitOf(repository.git, given));
   if (given && !commit) throw new UserError(`"${given}" is not a commit here. Fetch it, or give its whole SHA.`);
-  return record(
+  const recorded = await record(
     context,
-    repository,
+    ledger,
     options,
     { event: 'idea_reverted', note: reason, outcome: { type: 'revert', reason, revert_commit: commit || null } },
     'Only a merged idea can be marked as reverted. If it was merged elsewhere, run "e3d-pilot ideas sync" first.',
   );
+  if (repository) await track(context, repository, recorded.idea_id);
+  return recorded;
 }

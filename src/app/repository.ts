@@ -1,8 +1,9 @@
-import { resolve } from 'node:path';
+import { realpathSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { pipelineSettings } from '../core/settings.ts';
 import { oneLine } from '../core/text.ts';
-import { ask } from '../git/git.ts';
+import { ask, type Git, gitIn } from '../git/git.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
 import { Ledger, type LedgerView } from '../ledger/ledger.ts';
 import { IDEA_ID, type IdeaHistory } from '../ledger/replay.ts';
@@ -13,14 +14,37 @@ import type { Context } from './context.ts';
 export interface RepoOption {
   /** Any folder inside the repository. Default: the working folder. */
   repo?: string;
+  /** The path of a fleet's file. Verbs that take their ledger from `ledgerFor` then work on that fleet's. */
+  fleet?: string;
 }
 
 export function repositoryFor({ cwd, env }: Context, { repo = '.' }: RepoOption): Promise<Repository> {
   return openRepository(resolve(cwd, repo), env);
 }
 
-export async function readLedger(context: Context, root: string): Promise<LedgerView> {
-  const ledger = new Ledger(root);
+export async function ledgerFor(context: Context, options: RepoOption): Promise<Ledger> {
+  if (options.fleet === undefined) return new Ledger((await repositoryFor(context, options)).root);
+  const file = resolve(context.cwd, options.fleet);
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile())
+    throw new UserError(`${file} is not a file. Give the path of the fleet's JSON file.`);
+  return new Ledger(realpathSync(dirname(file)), 'fleet');
+}
+
+/** Git in the ledger's folder, which for a fleet may be no repository. */
+export const gitAt = ({ env }: Context, { repo }: Ledger): Git => gitIn(repo, env);
+
+/** A ledger, or the top folder of the repository that has it. */
+type LedgerPlace = Ledger | string;
+
+const ledgerAt = (place: LedgerPlace): Ledger => (typeof place === 'string' ? new Ledger(place) : place);
+
+/** The idea, with the outcome of a run that ended while its ledger was away. */
+export async function caughtUp({ env }: Context, ledger: Ledger, history: IdeaHistory): Promise<IdeaHistory> {
+  return ledger.kind === 'repo' ? catchUp(homePath(env), ledger.repo, history) : history;
+}
+
+export async function readLedger(context: Context, place: LedgerPlace): Promise<LedgerView> {
+  const ledger = ledgerAt(place);
   const view = await ledger.read();
   if (view.tornBytes > 0) {
     context.say(
@@ -31,19 +55,20 @@ export async function readLedger(context: Context, root: string): Promise<Ledger
 }
 
 /** Finds an idea by its id, or by any prefix that only one has. */
-export async function findIdea(context: Context, root: string, given: string): Promise<IdeaHistory> {
-  const view = await readLedger(context, root);
+export async function findIdea(context: Context, place: LedgerPlace, given: string): Promise<IdeaHistory> {
+  const ledger = ledgerAt(place);
+  const view = await readLedger(context, ledger);
   const prefix = given.startsWith('idea-') ? given : `idea-${given}`;
   const matches = IDEA_ID.test(prefix)
     ? [prefix]
     : view.ids().filter((id) => prefix !== 'idea-' && id.startsWith(prefix));
   if (matches.length > 1) throw new UserError(`"${given}" matches ${matches.length} ideas. Give more of the id.`);
   const history = matches[0] && view.history(matches[0]);
-  if (!history) throw new UserError(`There is no idea "${given}" in ${root}. See "e3d-pilot ideas list".`);
-  return catchUp(homePath(context.env), root, history);
+  if (!history) throw ledger.noSuchIdea(`"${given}"`);
+  return caughtUp(context, ledger, history);
 }
 
-export async function actorFor({ env }: Context, { git }: Repository, given?: string): Promise<string> {
+export async function actorFor({ env }: Context, { git }: { git: Git }, given?: string): Promise<string> {
   const name =
     given?.trim() || pipelineSettings.actor.read(env) || (await ask(git, ['config', 'user.email'])) || env.USER;
   return oneLine(name || 'unknown', 200);

@@ -19,7 +19,7 @@ import { canonical } from '../system/digest.ts';
 import { withLock } from '../system/lock.ts';
 import { chained } from './chain.ts';
 import { Derived } from './derived.ts';
-import { stateFolder, writeGitFiles } from './layout.ts';
+import { type LedgerKind, stateFolder, writeGitFiles } from './layout.ts';
 import { type IdeaHistory, type ParsedLedger, parseLedger, replay } from './replay.ts';
 import { type IdeaSummary, summarize } from './summary.ts';
 import { checkLedger, type LedgerCheck, type LedgerProblem } from './verify.ts';
@@ -38,23 +38,33 @@ export function conflictMessage({
   idea,
   conflicts,
 }: {
-  idea: { idea_id: string };
+  idea: { idea_id: string; workspace_kind?: string };
   conflicts: string[];
 }): string | undefined {
   if (conflicts.length === 0) return undefined;
-  return `${idea.idea_id} has an event that cannot be applied (${conflicts[0]}). Remove the wrong line from .e3d-pilot/events.jsonl.`;
+  const folder = stateFolder('', idea.workspace_kind === 'fleet' ? 'fleet' : 'repo');
+  return `${idea.idea_id} has an event that cannot be applied (${conflicts[0]}). Remove the wrong line from ${folder}/events.jsonl.`;
 }
 
-/** A repository's `events.jsonl`, the permanent record of its ideas. */
+/** A repository's or a fleet's `events.jsonl`, the permanent record of its ideas. */
 export class Ledger {
   readonly folder: string;
   readonly file: string;
   readonly #derived: Derived;
 
-  constructor(readonly repo: string) {
-    this.folder = stateFolder(repo);
+  /** For a fleet, `repo` is the folder that holds its file. */
+  constructor(
+    readonly repo: string,
+    readonly kind: LedgerKind = 'repo',
+  ) {
+    this.folder = stateFolder(repo, kind);
     this.file = join(this.folder, 'events.jsonl');
     this.#derived = new Derived(this.folder, this.file);
+  }
+
+  noSuchIdea(name: string): UserError {
+    const list = this.kind === 'fleet' ? 'fleet ideas <fleet file> list' : 'ideas list';
+    return new UserError(`There is no idea ${name} in ${this.repo}. See "e3d-pilot ${list}".`);
   }
 
   #bytes(): Buffer {
@@ -113,6 +123,15 @@ export class Ledger {
     };
   }
 
+  /** Every idea, read from the ledger itself. For all of them at once, that is quicker than the index. */
+  *histories(): Generator<IdeaHistory> {
+    const { ideas } = this.#parse();
+    for (const [id, { events }] of ideas) {
+      ideas.delete(id);
+      yield replay(events);
+    }
+  }
+
   /** Makes every derived file again, whether or not it looks stale. Returns how many ideas there are. */
   async rebuild(): Promise<number> {
     if (!existsSync(this.folder)) return 0;
@@ -167,11 +186,11 @@ export class Ledger {
         const event = chained(decided, earlier);
         history = { idea: applyEvent(history?.idea, event), events: [...earlier, event], conflicts: [] };
         const line = `${canonical(event)}\n`;
-        if (!existsSync(join(this.folder, '.gitignore'))) writeGitFiles(this.repo);
+        if (!existsSync(join(this.folder, '.gitignore'))) writeGitFiles(this.repo, this.kind);
         this.#derived.add(line, history, () => this.#write(line, tornBytes));
         tornBytes = 0;
       }
-      if (!history) throw new UserError(`There is no idea ${ideaId} in ${this.repo}. See "e3d-pilot ideas list".`);
+      if (!history) throw this.noSuchIdea(ideaId);
       return history;
     });
   }

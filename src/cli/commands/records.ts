@@ -2,9 +2,11 @@ import type { Command } from 'commander';
 import { DEFECT_FIELDS } from '../../core/provenance/defects.ts';
 import { repoVerb, runs } from './declare.ts';
 
-/** The commands that read the ledger, or add to it without passing a gate. */
-export function recordCommands(_pilot: Command, ideas: Command): void {
-  const verb = (name: string, description: string): Command => repoVerb(ideas, name, description);
+/** Declares one subcommand, with whatever names its ledger. A fleet's must leave its file in the option `fleet`. */
+export type Verb = (name: string, description: string) => Command;
+
+/** The verbs that read a ledger, or add to it without passing a gate. */
+export function ledgerVerbs(verb: Verb): void {
   const entry = (name: string, description: string): Command =>
     verb(name, description).option(
       '--actor <name>',
@@ -49,4 +51,8 @@ export function recordCommands(_pilot: Command, ideas: Command): void {
   );
   runs(verb('rebuild', 'Make idea.json files and the index again from the ledger'), 'rebuild');
   runs(verb('verify', 'Check the ledger for edited, removed, damaged and contradictory lines'), 'verify');
+}
+
+export function recordCommands(_pilot: Command, ideas: Command): void {
+  ledgerVerbs((name, description) => repoVerb(ideas, name, description));
 }
