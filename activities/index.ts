@@ -16,6 +16,7 @@ import { Job } from '../src/jobs/job.ts';
 import type { Signer } from '../src/system/signer.ts';
 import { discoveryActivities } from './discovery.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
+import { fleetActivities, type TurnActivities } from './fleet.ts';
 import { pipelineActivities } from './pipeline.ts';
 
 export function createActivities(home: string, signer: Signer) {
@@ -28,6 +29,7 @@ export function createActivities(home: string, signer: Signer) {
 
     ...discoveryActivities(home),
     ...pipelineActivities(home, signer),
+    ...fleetActivities(home),
 
     loadRun: step(loadRun),
     recordControl: step((job, { control }: JobInput & { control: Control }) => void job.writeJson(CONTROL, control)),
@@ -48,4 +50,4 @@ export function createActivities(home: string, signer: Signer) {
   };
 }
 
-export type Activities = ReturnType<typeof createActivities>;
+export type Activities = ReturnType<typeof createActivities> & TurnActivities;

@@ -1,4 +1,5 @@
 export { autopilot } from './autopilot.ts';
+export { batch, turn } from './batch.ts';
 export { debate } from './debate.ts';
 export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';

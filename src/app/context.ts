@@ -3,6 +3,7 @@ import type { Env } from '../core/setting.ts';
 import { Engine } from '../engine/engine.ts';
 import { ensureEngine } from '../engine/lifecycle.ts';
 import type { Session } from '../engine/session.ts';
+import type { Job } from '../jobs/job.ts';
 import { openHome } from '../system/home.ts';
 import { loadProfile } from '../system/profile.ts';
 
@@ -17,6 +18,8 @@ export interface Context {
   session(): Promise<Session>;
   /** Starts or repairs the engine. Many callers at once share one check. */
   keepEngineUp(): Promise<unknown>;
+  /** Told of each job that is made, before it can start. It may refuse that by throwing. */
+  onJob?(job: Job): void;
 }
 
 export function createContext(shell: Env, cwd: string, say: Context['say']): Context {

@@ -5,7 +5,7 @@ import { redactor, secretsIn } from '../core/redact.ts';
 import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Job, JobAccess } from '../jobs/job.ts';
-import { createJob } from '../jobs/registry.ts';
+import { createJob, discardJob } from '../jobs/registry.ts';
 import { jev } from '../providers/jev.ts';
 import { readKey } from '../providers/keys.ts';
 import { builtInProviders, resolveVoice } from '../providers/registry.ts';
@@ -69,5 +69,12 @@ export function checkCanStart({ env, profile }: Context, leastCalls: number, ope
 
 /** A job that will run with the caller's PATH, settings and keys. */
 export function newJob(context: Context, record: Omit<JobRecord, 'schema' | 'created_at'>): Job {
-  return createJob(openHome(context.env), record, accessOf(context));
+  const job = createJob(openHome(context.env), record, accessOf(context));
+  try {
+    context.onJob?.(job);
+  } catch (error) {
+    discardJob(job);
+    throw error;
+  }
+  return job;
 }

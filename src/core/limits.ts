@@ -10,6 +10,7 @@ export const LIMITS = {
   planGraphChars: 500_000,
   /** In one model's reply. */
   candidates: 20,
+  fleetRepositories: 1000,
   titleChars: 200,
   summaryChars: 50_000,
   noteChars: 8000,

@@ -14,6 +14,7 @@ import { builtFile } from '../system/installation.ts';
 import { startLauncher } from '../system/launcher.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
+import { turnActivities } from './fleet.ts';
 import { keepHouse } from './housekeeping.ts';
 
 function logLine({ level, message, meta = {} }: LogEntry): void {
@@ -52,7 +53,7 @@ async function serve(engine: Engine, address: string): Promise<void> {
       namespace: engine.namespace,
       taskQueue,
       workflowBundle: { codePath: builtFile('workflows.js') },
-      activities: createActivities(engine.home, signer),
+      activities: { ...createActivities(engine.home, signer), ...turnActivities(() => session) },
       dataConverter: { payloadCodecs: [signingCodec(signer)] },
       // Activities mostly wait on models, and the governor has its own limits.
       maxConcurrentActivityTaskExecutions: 2000,
@@ -64,6 +65,10 @@ async function serve(engine: Engine, address: string): Promise<void> {
       maxHeartbeatThrottleInterval: '1s',
     }),
   ]);
+
+  // A server that is down comes back at the same address, or else this worker is replaced. So a call only has to wait.
+  const here = { address, taskQueue, searchable };
+  const session: Session = new Session(engine, here, async () => here);
 
   const stopping = new AbortController();
   process.once('SIGTERM', () => stopping.abort());
@@ -77,10 +82,7 @@ async function serve(engine: Engine, address: string): Promise<void> {
   const running = worker.run();
   writeWhole(engine.file('ready.json'), JSON.stringify({ pid: process.pid, searchable } satisfies WorkerReady));
   console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
-  await Promise.all([
-    running,
-    keepHouse(engine, new Session(engine, { address, taskQueue, searchable }), stopping.signal),
-  ]);
+  await Promise.all([running, keepHouse(engine, new Session(engine, here), stopping.signal)]);
 }
 
 serve(new Engine(process.env), process.argv[3] ?? '').catch((error) => {

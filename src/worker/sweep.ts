@@ -4,6 +4,7 @@ import type { Ending, JobKind } from '../core/job.ts';
 import { closeDebate } from '../debates/close.ts';
 import { closeDedup, closeDiscovery } from '../discovery/close.ts';
 import type { Session } from '../engine/session.ts';
+import { closeBatch } from '../fleet/batch.ts';
 import type { Job } from '../jobs/job.ts';
 import { discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { pipelineClosers } from '../pipeline/closers.ts';
@@ -14,6 +15,7 @@ const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = 
   dedup: closeDedup,
   ...pipelineClosers,
   autopilot: closeAutopilot,
+  batch: closeBatch,
 };
 
 /** Time for the command that made a job to start its workflow. */

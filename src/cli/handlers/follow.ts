@@ -6,6 +6,7 @@ import { verdictText } from '../../core/debate/result.ts';
 import type { JobOutcome } from '../../core/job.ts';
 import { count, paragraphs } from '../../core/text.ts';
 import { showDedup, showDiscovery } from '../discovery-view.ts';
+import { fleetViews } from '../fleet-view.ts';
 import { pipelineViews } from '../implementation-view.ts';
 import { cost, report, say, showEnding } from '../output.ts';
 import { progressView } from '../progress.ts';
@@ -53,7 +54,7 @@ function showDebate(id: string, outcome: JobOutcome, options: FollowOptions): vo
   showEnding(id, outcome);
 }
 
-const VIEWS = { debate: showDebate, discovery: showDiscovery, dedup: showDedup, ...pipelineViews };
+const VIEWS = { debate: showDebate, discovery: showDiscovery, dedup: showDedup, ...pipelineViews, ...fleetViews };
 
 const howToReturn = (id: string): string =>
   `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;

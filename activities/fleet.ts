@@ -1,0 +1,20 @@
+import type { TurnInput, TurnResult } from '../src/core/fleet/batch.ts';
+import type { Ending, JobInput } from '../src/core/job.ts';
+import { closeBatch, noteTurns, placesLeft, type Step } from '../src/fleet/batch.ts';
+import { Job } from '../src/jobs/job.ts';
+import { durable, jobStep } from './durable.ts';
+
+/** These call the app, so the worker supplies them. */
+export interface TurnActivities {
+  takeTurn(turn: TurnInput): Promise<TurnResult>;
+  stopTurn(turn: TurnInput): Promise<void>;
+}
+
+export function fleetActivities(home: string) {
+  const step = jobStep(home);
+  return {
+    placesLeft: step(placesLeft),
+    noteTurns: step((job, news: JobInput & Step) => noteTurns(job, news)),
+    closeBatch: durable(({ job, ending }: JobInput & { ending: Ending }) => closeBatch(new Job(home, job), ending)),
+  };
+}

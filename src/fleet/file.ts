@@ -1,0 +1,46 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import type * as z from 'zod';
+import { UserError } from '../core/errors.ts';
+import { fleetFileSchema } from '../core/fleet/config.ts';
+import type { Env } from '../core/setting.ts';
+import { validate } from '../core/validate.ts';
+import { openRepository, type Repository } from '../git/repository.ts';
+import { stateFolder } from '../ledger/layout.ts';
+import { readUserJson } from '../system/files.ts';
+import { userHome } from '../system/programs.ts';
+
+export interface Fleet extends z.output<typeof fleetFileSchema> {
+  file: string;
+  /** The file's folder, which holds `.e3d-pilot-fleet/`. */
+  root: string;
+}
+
+const expanded = (path: string, from: string, env: Env): string =>
+  resolve(
+    from,
+    path.replace(/^~(?=\/|$)/, () => userHome(env)),
+  );
+
+const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
+
+/** Reads a fleet file. Its repositories come back as real paths, each once, whether or not they exist. */
+export function readFleet(given: string | undefined, cwd: string, env: Env): Fleet {
+  const path = expanded(given ?? '~/e3d-fleet.json', cwd, env);
+  if (given === undefined && !existsSync(path))
+    throw new UserError(`Name a fleet file, or make ${path}: a JSON list of the repositories' paths.`);
+  const { repos, training } = validate(fleetFileSchema, readUserJson(path), path);
+  const root = realpathSync(dirname(path));
+  const found = repos.map((repo) => real(expanded(repo, root, env)));
+  return { file: join(root, basename(path)), root, repos: [...new Set(found)], training };
+}
+
+export const isPaused = (repo: string): boolean => existsSync(join(stateFolder(repo), 'paused'));
+
+/** Unlike `--repo`, a path in a fleet never means the repository around it, which may be a home folder's. */
+export async function openMember(path: string, env: Env): Promise<Repository> {
+  if (!existsSync(path)) throw new UserError(`${path} does not exist. Clone it, or take it out of the fleet file.`);
+  const repository = existsSync(join(path, '.git')) ? await openRepository(path, env) : undefined;
+  if (repository?.root === realpathSync(path)) return repository;
+  throw new UserError(`${path} is not the top folder of a git repository. Correct it in the fleet file.`);
+}
