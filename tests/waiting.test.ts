@@ -223,6 +223,16 @@ describe('--stop-before', () => {
     expect(repo.events().filter(({ event }) => event === 'implementation_completed')).toHaveLength(1);
   });
 
+  test('is also what the paused file does to a run that is under way', async () => {
+    world.provider('c', { review: `${gate('review')}\n${verdict('approved')}` });
+    const repo = world.repo();
+    const running = repo.implement();
+    await world.started('c review');
+    write(join(repo.path, '.e3d-pilot/paused'), '');
+    world.open('review');
+    expect([(await running).result.waiting, repo.branches()]).toMatchObject([{ for: 'go-ahead', before: 'publish' }, []]);
+  });
+
   test('can be cancelled, and the approval then taken back', async () => {
     const repo = world.repo();
     const { id, result } = await repo.implement({ flags: ['--stop-before', 'negotiate'] });

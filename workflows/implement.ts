@@ -169,7 +169,8 @@ export function implement(input: ImplementInput): Promise<Ending> {
       record.stage = next;
       record.setback = warmed?.setback;
       if (record.setback) stop(record.setback.reason);
-      await step(`Record the run at ${next}`).recordRun({ job, record });
+      const { paused } = await step(`Record the run at ${next}`).recordRun({ job, record });
+      if (paused) waitFor(record, 'go-ahead', 'the repository was paused');
     }
   }
 

@@ -4,7 +4,7 @@ import { UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import {
   type ImplementInput,
-  isBefore,
+  isBefore, isUncoded,
   nameOfStage,
   PIPELINE_REQUEST,
   type PipelineRequest,
@@ -37,7 +37,7 @@ import { describeWorkspace, verifyCommands } from './workspace.ts';
 function rewind(subject: Case, job: Job, from: Stage, leg: number): { record: RunRecord; seenSpec?: string } {
   const record = recordOf(job);
   const edit = editedSpec(job, record);
-  const uncoded = record.waitsFor !== undefined && !isBefore('execute', from);
+  const uncoded = record.waitsFor !== undefined && isUncoded(record);
   let stage = subject.note && uncoded && record.negotiation.length > 0 ? 'draft' : from;
   let seenSpec: string | undefined;
   if (edit) {
@@ -93,7 +93,7 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     record.stage = 'verify';
   const stopBefore = nextStop(job, record.stage === 'verify' ? from : record.stage, options);
   const unfinished = tasksOf(job).filter(({ id }) => stateOf(job, id).status !== 'verified');
-  const fresh = record.stage === 'execute' && (unfinished.length === 0 || note !== undefined);
+  const fresh = record.stage === 'execute' && (unfinished.length === 0 || (note !== undefined && isUncoded(record)));
   const recode = isBefore(record.stage, 'execute') || fresh;
   const result = await passGate(subject, { signal: 'resume', run: job.id });
 

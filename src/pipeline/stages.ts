@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { guardViolations } from '../core/guards.ts';
 import { LIMITS } from '../core/limits.ts';
 import { type ImplementInput, isBefore, type Judgement, MAIN_WORKTREE, type RunRecord } from '../core/run.ts';
@@ -9,7 +11,7 @@ import { checkOut, localStep, repositoryOf } from '../executor/worktrees.ts';
 import { changesBetween, patchBetween, pathsByCommit } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
-import { STATE_FOLDER } from '../ledger/layout.ts';
+import { STATE_FOLDER, stateFolder } from '../ledger/layout.ts';
 import { recordOf, requestOf, requireApproval } from './request.ts';
 import { COMMIT_PATHS, writeRunFiles } from './run-files.ts';
 import { revisionTask, setCodeAside, tasksOfSpec } from './tasks.ts';
@@ -21,7 +23,7 @@ async function pullChanges(job: Job, forkSha: string, head: string) {
 }
 
 /** Stores how far the run has got. One that has come to its coding gets its tasks. */
-export async function recordRun(job: Job, record: RunRecord): Promise<void> {
+export async function recordRun(job: Job, record: RunRecord): Promise<{ paused: boolean }> {
   const { stage, spec, negotiation } = record;
   if (stage === 'execute' && spec && !job.has(TASKS)) {
     const forkSha = negotiation.length === 0 && requestOf(job).revision?.forkSha;
@@ -30,6 +32,7 @@ export async function recordRun(job: Job, record: RunRecord): Promise<void> {
     job.writeJson(TASKS, files ? [revisionTask(job, spec, files)] : tasksOfSpec(job.read(spec), spec));
   }
   writeRunFiles(job, record);
+  return { paused: existsSync(join(stateFolder(workspaceOf(job).repo), 'paused')) };
 }
 
 /** Readies a run that is new or is being taken up again, and says where it stands. */

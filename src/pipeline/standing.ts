@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { parseReview } from '../core/asks/execute.ts';
 import { describeObjection, objectionsIn } from '../core/objections.ts';
-import { nameOfStage, type RunRecord, type StageName } from '../core/run.ts';
+import { isUncoded, nameOfStage, type RunRecord, type StageName } from '../core/run.ts';
 import { oneLine } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { requestOf } from './request.ts';
@@ -54,7 +54,7 @@ export interface Waiting {
 
 export function waitingOf(job: Job, record: RunRecord): Waiting {
   const { stage, spec, waitsFor = 'go-ahead' } = record;
-  const editable = stage === 'negotiate' || stage === 'execute';
+  const editable = stage !== 'draft' && isUncoded(record);
   return {
     for: waitsFor,
     before: nameOfStage(stage),
