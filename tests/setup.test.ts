@@ -123,3 +123,9 @@ test('doctor passes a sound machine, and names what is wrong with another', asyn
   expect(run.stdout).toMatch(/fail +settings +The setting NEGOTIATE_MAX_ROUNDS is invalid/);
   expect(run.stdout).toMatch(/fail +config .*unknown key "typo"/);
 });
+
+test('the shell completes commands and options', async () => {
+  expect((await world.pilot(['completion', 'bash'])).stdout).toContain('complete -F');
+  expect((await world.pilot(['complete', '--', 'ideas', 'approve-m'])).stdout).toMatch(/^approve-merge\t/);
+  expect((await world.pilot(['complete', '--', 'ideas', 'resume', '--gu'])).stdout).toMatch(/^--guidance\t/);
+});

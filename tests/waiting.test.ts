@@ -230,7 +230,10 @@ describe('--stop-before', () => {
     await world.started('c review');
     write(join(repo.path, '.e3d-pilot/paused'), '');
     world.open('review');
-    expect([(await running).result.waiting, repo.branches()]).toMatchObject([{ for: 'go-ahead', before: 'publish' }, []]);
+    expect([(await running).result.waiting, repo.branches()]).toMatchObject([
+      { for: 'go-ahead', before: 'publish' },
+      [],
+    ]);
   });
 
   test('can be cancelled, and the approval then taken back', async () => {

@@ -4,7 +4,8 @@ import { UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import {
   type ImplementInput,
-  isBefore, isUncoded,
+  isBefore,
+  isUncoded,
   nameOfStage,
   PIPELINE_REQUEST,
   type PipelineRequest,

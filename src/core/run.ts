@@ -174,4 +174,5 @@ export const newRecord = (): RunRecord => ({
 export const specOf = ({ spec, negotiation }: RunRecord): Ref | undefined => spec ?? negotiation.at(-1)?.spec;
 
 /** Whether a run that waits has written no code yet, so that its spec may still change. */
-export const isUncoded = ({ stage, judgements }: RunRecord): boolean => !isBefore('execute', stage) && judgements.length === 0;
+export const isUncoded = ({ stage, judgements }: RunRecord): boolean =>
+  !isBefore('execute', stage) && judgements.length === 0;

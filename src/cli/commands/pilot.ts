@@ -1,3 +1,4 @@
+import addCompletion from '@bomb.sh/tab/commander';
 import type { Command } from 'commander';
 import type { HandlerName } from '../handlers/index.ts';
 import { autopilotCommand } from './autopilot.ts';
@@ -63,5 +64,6 @@ export function pilotCommand(): Command {
   hostsCommands(pilot);
   webCommands(pilot);
   inRepo(add(pilot, 'doctor', 'Check this machine and repository', 'doctor'));
+  addCompletion(pilot, { completionCommandName: 'completion' });
   return pilot;
 }
