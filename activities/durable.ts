@@ -3,6 +3,7 @@ import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import { RetryLater } from '../src/calls/call-model.ts';
 import { rootMessage, UserError } from '../src/core/errors.ts';
 import type { Ending, JobInput } from '../src/core/job.ts';
+import { mcpSettings } from '../src/core/mcp/settings.ts';
 import { oneLine } from '../src/core/text.ts';
 import { isUnsigned, UNSIGNED_MESSAGE } from '../src/core/unsigned.ts';
 import { isClosing } from '../src/jobs/close.ts';
@@ -66,6 +67,24 @@ export function durable<Input, Result>(
   };
 }
 
+/** A job that a server started has a deadline, which holds whether or not that server still runs. */
+async function withinDeadline<Result>(
+  job: Job,
+  cancelled: AbortSignal,
+  work: (signal: AbortSignal) => Result | Promise<Result>,
+): Promise<Result> {
+  const deadline = job.access.profile.caller?.deadline;
+  if (deadline === undefined) return work(cancelled);
+  const late = new UserError(`the job ran out of time. Raise ${mcpSettings.jobTimeout.name}`);
+  if (Date.now() >= deadline) throw late;
+  const expired = AbortSignal.timeout(Math.ceil(deadline - Date.now()));
+  try {
+    return await work(AbortSignal.any([cancelled, expired]));
+  } catch (error) {
+    throw expired.aborted ? late : error;
+  }
+}
+
 /** The same for a step of a job, which is refused once the job has begun to close. */
 export function jobStep(home: string) {
   return <Input extends JobInput, Result>(
@@ -76,7 +95,7 @@ export function jobStep(home: string) {
         const job = new Job(home, input.job);
         if (isClosing(job)) throw new UserError('the job has ended');
         try {
-          return await work(job, input, signal);
+          return await withinDeadline(job, signal, (signal) => work(job, input, signal));
         } catch (error) {
           // The message enters workflow history.
           if (error instanceof UserError) error.message = job.redact(error.message);

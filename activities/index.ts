@@ -2,11 +2,12 @@ import { closeAutopilot, verifyRun } from '../src/autopilot/close.ts';
 import { adoptPlan, loadRun, preparePlanning } from '../src/autopilot/planning.ts';
 import { callModel } from '../src/calls/call-model.ts';
 import type { CallRequest } from '../src/core/asks/index.ts';
-import type { DebateRecord } from '../src/core/debate/types.ts';
+import type { DebateRecord, Place } from '../src/core/debate/types.ts';
 import type { Ending, JobInput, Ref } from '../src/core/job.ts';
 import { CONTROL } from '../src/core/plans/types.ts';
 import type { Control } from '../src/core/task-graph.ts';
 import { closeDebate } from '../src/debates/close.ts';
+import { awaitTurn } from '../src/debates/queue.ts';
 import { finishAttempt, openAttempt } from '../src/executor/attempt.ts';
 import { checkAttempt } from '../src/executor/check.ts';
 import { landAttempt } from '../src/executor/land.ts';
@@ -23,6 +24,7 @@ export function createActivities(home: string, signer: Signer) {
   const step = jobStep(home);
   return {
     callModel: step((job, request: CallRequest, signal) => callModel(job, request, signal)),
+    awaitTurn: step((job, { place }: JobInput & { place: Place }, signal) => awaitTurn(job, place, signal)),
     closeDebate: durable(({ job, ending, record }: Closing<DebateRecord>) =>
       closeDebate(new Job(home, job), ending, record),
     ),

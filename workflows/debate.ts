@@ -1,4 +1,4 @@
-import { setCurrentDetails } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, setCurrentDetails } from '@temporalio/workflow';
 import { answered, hasConverged } from '../src/core/debate/result.ts';
 import type { DebatePlan, DebateRecord, Turn } from '../src/core/debate/types.ts';
 import type { Ending, JobInput } from '../src/core/job.ts';
@@ -9,7 +9,8 @@ import { step } from './step.ts';
 /** The first choice and two who may take over. */
 const SYNTHESIS_TRIES = 3;
 
-export function debate({ job, seats, rounds, synthesizers, searching }: JobInput & DebatePlan): Promise<Ending> {
+export function debate(input: JobInput & DebatePlan): Promise<Ending> {
+  const { job, seats, rounds, synthesizers, searching, place, timeLimit } = input;
   const record: DebateRecord = { rounds: [], syntheses: [] };
   const turns = (): Turn[][] =>
     record.rounds.map((calls) => answered(calls).map(({ provider, reply }) => ({ provider, reply })));
@@ -37,7 +38,7 @@ export function debate({ job, seats, rounds, synthesizers, searching }: JobInput
     return remaining;
   }
 
-  async function story(): Promise<void> {
+  async function reachVerdict(): Promise<void> {
     const remaining = await argue();
     if (answered(record.rounds[0]).length < 2) stop('fewer than two seats answered, so there was no debate');
 
@@ -57,6 +58,18 @@ export function debate({ job, seats, rounds, synthesizers, searching }: JobInput
     }
     const causes = record.syntheses.flatMap((call) => (call.ok ? [] : [` ${call.provider}: ${call.reason}.`]));
     stop(`no synthesizer answered.${causes.join('')}`);
+  }
+
+  async function story(): Promise<void> {
+    if (place) await step('Wait for a free slot').awaitTurn({ job, place });
+    if (!timeLimit) return reachVerdict();
+    try {
+      await CancellationScope.withTimeout(timeLimit.seconds * 1000, reachVerdict);
+    } catch (error) {
+      if (!isCancellation(error) || CancellationScope.current().consideredCancelled) throw error;
+      record.timedOut = true;
+      stop(`it timed out after ${timeLimit.seconds} s. Ask for fewer rounds, or raise ${timeLimit.setting}`);
+    }
   }
 
   return runJob(story, (ending) => step('Write the transcript').closeDebate({ job, ending, record }));

@@ -4,4 +4,5 @@ export { debate } from './debate.ts';
 export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';
 export * from './pipeline.ts';
+export { sample } from './sample.ts';
 export { taskGraph } from './task-graph.ts';

@@ -3,7 +3,7 @@ import { adoptEdits } from '../autopilot/files.ts';
 import { type RunView, runStatus } from '../autopilot/status.ts';
 import { UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
-import { type AutopilotInput, CONTROL, type ControlName } from '../core/plans/types.ts';
+import { type AutopilotInput, CONTROL, type ControlName, type ControlSignal } from '../core/plans/types.ts';
 import { WORKSPACE } from '../core/run.ts';
 import { type Control, POLICY } from '../core/task-graph.ts';
 import { policyOf, stateOf, tasksOf, updateState } from '../executor/state.ts';
@@ -21,23 +21,37 @@ import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { attachJob, requireOwnEngine } from './jobs.ts';
 import { accessOf, checkCanStart } from './new-job.ts';
-import { type RepoOption, repositoryFor } from './repository.ts';
+import { actorFor, type RepoOption, repositoryFor } from './repository.ts';
 import { type RoutingFlags, routingFor } from './routing.ts';
 
 const serialOf = (job: Job): number => job.readJson<Control>(CONTROL).serial;
 const nextSerial = (job: Job): number => Math.max(Date.now(), serialOf(job) + 1);
 
-function ownRun(context: Context, repository: Repository): Job {
+type ControlOptions = RepoOption & { actor?: string };
+
+/** The repository's run, and who is about to signal it. */
+interface OwnRun {
+  job: Job;
+  actor: string;
+}
+
+async function ownRun(context: Context, repository: Repository, { actor }: ControlOptions): Promise<OwnRun> {
   const job = requireRun(repository);
   if (job.home !== homePath(context.env))
     throw new UserError(`Run ${job.id} belongs to the home folder ${job.home}. Set E3D_PILOT_HOME to that.`);
   requireOwnEngine(context, job);
-  return job;
+  return { job, actor: await actorFor(context, repository, actor) };
 }
 
 /** Signals a live run, and waits until it has taken the wish in or has ended. */
-async function send(context: Context, job: Job, signal: ControlName, autoWait?: boolean): Promise<void> {
-  const message = { signal, request_id: `req-${randomHex(24)}`, serial: nextSerial(job), autoWait };
+async function send(context: Context, { job, actor }: OwnRun, signal: ControlName, autoWait?: boolean): Promise<void> {
+  const message: ControlSignal = {
+    signal,
+    actor,
+    request_id: `req-${randomHex(24)}`,
+    serial: nextSerial(job),
+    autoWait,
+  };
   // A stop has been taken in only once the run has ended.
   const heard = (): boolean => job.outcome() !== undefined || (signal !== 'stop' && serialOf(job) >= message.serial);
   while (!heard()) {
@@ -47,17 +61,18 @@ async function send(context: Context, job: Job, signal: ControlName, autoWait?: 
 }
 
 /** Attempts under way finish, with their checks and reviews, and nothing new starts. */
-export async function pauseAutopilot(context: Context, options: RepoOption): Promise<RunView> {
-  const job = ownRun(context, await repositoryFor(context, options));
-  await send(context, job, 'pause');
-  return runStatus(job);
+export async function pauseAutopilot(context: Context, options: ControlOptions): Promise<RunView> {
+  const run = await ownRun(context, await repositoryFor(context, options), options);
+  await send(context, run, 'pause');
+  return runStatus(run.job);
 }
 
 /** Ends agents and commands at once. Their edits are saved under refs, and the run can be resumed. */
-export async function stopAutopilot(context: Context, options: RepoOption): Promise<RunView> {
+export async function stopAutopilot(context: Context, options: ControlOptions): Promise<RunView> {
   const repository = await repositoryFor(context, options);
-  const job = ownRun(context, repository);
-  await send(context, job, 'stop');
+  const run = await ownRun(context, repository, options);
+  const { job } = run;
+  await send(context, run, 'stop');
   await withRunLock(repository, async () => {
     const outcome = job.outcome();
     if (outcome?.state === 'paused')
@@ -67,28 +82,30 @@ export async function stopAutopilot(context: Context, options: RepoOption): Prom
 }
 
 /** Routing changes only while a run is at rest. One that merely waits for quota can come to rest at once. */
-async function bringToRest(context: Context, job: Job): Promise<void> {
+async function bringToRest(context: Context, run: OwnRun): Promise<void> {
+  const { job } = run;
   if (runStatus(job).status !== 'paused_quota') {
     throw new UserError(`Run ${job.id} is running. To change its models, use "e3d-pilot autopilot pause" first.`);
   }
-  await send(context, job, 'pause');
+  await send(context, run, 'pause');
   await attachJob(context, job.id);
 }
 
 /** Goes on with the latest run, with the caller's present keys and routing. Failed tasks stay failed. Returns its job's id. */
 export async function resumeAutopilot(
   caller: Context,
-  options: RepoOption & RoutingFlags & { autoWait?: boolean },
+  options: ControlOptions & RoutingFlags & { autoWait?: boolean },
 ): Promise<string> {
   const context = unattended(caller);
   const repository = await repositoryFor(context, options);
   const { autoWait = false } = options;
   requireUnpaused(repository.root);
   return withRunLock(repository, async () => {
-    const job = ownRun(context, repository);
+    const run = await ownRun(context, repository, options);
+    const { job } = run;
     if (!job.outcome() && (options.model !== undefined || options.reviewer !== undefined))
-      await bringToRest(context, job);
-    await send(context, job, 'resume', autoWait || undefined);
+      await bringToRest(context, run);
+    await send(context, run, 'resume', autoWait || undefined);
     if (!job.outcome() || job.outcome()?.state === 'succeeded') return job.id;
 
     const earlier = job.readJson<RoutingFlags>(ROUTING_FLAGS);

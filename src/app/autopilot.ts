@@ -66,7 +66,7 @@ export function policyFor({ env }: Context, routing: Routing, branches: Policy['
   };
 }
 
-function requireNoRun(repository: Repository): void {
+export function requireNoRun(repository: Repository): void {
   const earlier = currentRun(repository);
   const status = earlier && runStatus(earlier).status;
   if (status === 'running' || status === 'paused' || status === 'paused_quota') {

@@ -47,17 +47,17 @@ export interface Cast {
 
 /** The providers of an implementation. Throws when one is unknown or cannot do its part. */
 export async function castOf({ profile }: Context, config: Config): Promise<Cast> {
-  const playing = (access: Access) => (spec: string) => {
+  const playing = (access: Access, stage?: string) => (spec: string) => {
     const voice = resolveVoice(spec, profile);
-    requireAccess(voice, access);
+    requireAccess(voice, access, stage);
     return voice;
   };
   const { draft, negotiate, review } = config.providers;
   const parts = {
     drafter: playing('read')(draft),
     coder: playing('edit')(coderOf(config)),
-    negotiators: negotiate.map(playing('read')),
-    reviewers: review.map(playing('read')),
+    negotiators: negotiate.map(playing('read', 'negotiate')),
+    reviewers: review.map(playing('read', 'review')),
   };
   const all = [
     ...new Map(

@@ -1,7 +1,7 @@
 import type { Profile } from '../core/profile.ts';
 import type { Env } from '../core/setting.ts';
 import { Engine } from '../engine/engine.ts';
-import { ensureEngine } from '../engine/lifecycle.ts';
+import { ensureEngine, type RunningEngine } from '../engine/lifecycle.ts';
 import type { Session } from '../engine/session.ts';
 import type { Job } from '../jobs/job.ts';
 import { openHome } from '../system/home.ts';
@@ -25,16 +25,21 @@ export interface Context {
 export function createContext(shell: Env, cwd: string, say: Context['say']): Context {
   const profile = loadProfile(shell, cwd);
   const { env } = profile;
-  let session: Promise<Session> | undefined;
-  const connect = async (): Promise<Session> => {
-    openHome(env);
-    const { Session } = await import('../engine/session.ts');
-    return Session.open(new Engine(env), say);
-  };
-  let check = { at: -Infinity, done: Promise.resolve<unknown>(undefined) };
-  const keepEngineUp = (): Promise<unknown> => {
-    if (performance.now() - check.at > 500) check = { at: performance.now(), done: ensureEngine(new Engine(env), say) };
+  let check: { at: number; done: Promise<RunningEngine> } | undefined;
+  const keepEngineUp = (): Promise<RunningEngine> => {
+    if (!check || performance.now() - check.at > 500)
+      check = { at: performance.now(), done: ensureEngine(new Engine(env), say) };
     return check.done;
   };
-  return { cwd, env, profile, say, keepEngineUp, session: () => (session ??= connect()) };
+  // A server outlives engines, and a connection to one that has gone would wait out its deadline.
+  let open: { to: string; session: Session } | undefined;
+  const session = async (): Promise<Session> => {
+    openHome(env);
+    const engine = new Engine(env);
+    const [running, { Session }] = await Promise.all([keepEngineUp(), import('../engine/session.ts')]);
+    const to = JSON.stringify([running, engine.lastServer?.pid]);
+    if (open?.to !== to) open = { to, session: new Session(engine, running, () => ensureEngine(engine, say)) };
+    return open.session;
+  };
+  return { cwd, env, profile, say, keepEngineUp, session };
 }

@@ -70,7 +70,7 @@ function materialOf(
   };
 }
 
-function usable({ profile }: Context, spec: string): Voice {
+export function usable({ profile }: Context, spec: string): Voice {
   const voice = resolveVoice(spec, profile);
   requireAccess(voice, 'text');
   const missing = whyMissing(voice, profile);
@@ -152,8 +152,15 @@ async function destinationOf(
   return { outDir, link };
 }
 
+/** What a server adds to a debate that it starts for a caller. */
+export interface Terms extends Pick<DebatePlan, 'place' | 'timeLimit'> {
+  request: Pick<DebateRequest, 'mode' | 'selection' | 'selectionNote'>;
+  /** Called as soon as the job is owed, before its workflow starts. */
+  onAccepted(job: string): void;
+}
+
 /** Checks everything, starts the debate, and returns its job's id. */
-export async function startDebate(context: Context, given: DebateOptions): Promise<string> {
+export async function startDebate(context: Context, given: DebateOptions, terms?: Terms): Promise<string> {
   const options = validate(optionsSchema, given, 'An option');
   const material = materialOf(context, options);
   const { voices, ...selection } = await seatsOf(context, options.providers);
@@ -167,6 +174,8 @@ export async function startDebate(context: Context, given: DebateOptions): Promi
     rounds: options.rounds,
     synthesizers: synthesizersOf(context, seats, options.synthesizer),
     searching: voices.filter(({ provider }) => webSearch && provider.searches).map(({ spec }) => spec),
+    place: terms?.place,
+    timeLimit: terms?.timeLimit,
   };
   // The price table is slow to load, so it is left alone when there is no cap.
   const priced = capsOf(context.env).length > 0 ? voices : [];
@@ -199,9 +208,12 @@ export async function startDebate(context: Context, given: DebateOptions): Promi
     webSearch,
     outDir: outDir ?? job.path(),
     link,
+    principal: context.profile.caller?.principal,
+    ...terms?.request,
   } satisfies DebateRequest);
   job.writeJson(JOB_INPUT, { job: job.id, ...plan });
   acceptJob(job);
+  terms?.onAccepted(job.id);
   await session.startJob(job);
   return job.id;
 }

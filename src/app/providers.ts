@@ -14,12 +14,14 @@ export interface ProviderStatus {
   model: string | null;
   family: string | null;
   access: readonly Access[];
+  /** Whether it can search the web in a debate. */
+  searches: boolean;
 }
 
 /** No model is called, and no key leaves the machine. */
 export async function listProviders({ profile }: Context): Promise<ProviderStatus[]> {
   return (await surveyProviders(profile)).map(({ voice, problem, volunteers }) => {
-    const { name, kind, access } = voice.provider;
+    const { name, kind, access, searches = false } = voice.provider;
     return {
       name,
       kind,
@@ -29,6 +31,7 @@ export async function listProviders({ profile }: Context): Promise<ProviderStatu
       model: voice.model ?? null,
       family: familyOf(voice),
       access,
+      searches,
     };
   });
 }

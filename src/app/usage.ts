@@ -16,8 +16,12 @@ export interface UsageReport {
   by_run: Record<string, Totals>;
   /** Each call, when one job was asked for. */
   calls?: UsageRow[];
-  budget: ReturnType<typeof budgetOf>;
+  budget: Budget;
 }
+
+export type Budget = ReturnType<typeof budgetOf>;
+
+export const budget = ({ env, profile }: Context): Budget => budgetOf(homePath(env), profile);
 
 const MOST_DAYS = 3660;
 
@@ -42,6 +46,6 @@ export function usage(context: Context, { days = 1, job }: { days?: number; job?
     by_provider: groupBy(rows, ({ provider }) => provider),
     by_run: groupBy(rows, (row) => row.job),
     calls: job ? rows : undefined,
-    budget: budgetOf(home, context.env),
+    budget: budget(context),
   };
 }

@@ -16,7 +16,7 @@ import { type RunView, runStatus } from './status.ts';
 const PLAN = 'plan.json';
 
 /** The run's `plan.json`, if the user has changed it since we wrote it. */
-function editedPlan(job: Job): { path: string; text: string } | undefined {
+export function editedPlan(job: Job): { path: string; text: string } | undefined {
   const path = join(runFolder(workspaceOf(job).repo, job.id), PLAN);
   const text = readIfPresent(path);
   return text !== undefined && job.has(PLAN) && text !== job.read(PLAN) ? { path, text } : undefined;

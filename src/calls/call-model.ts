@@ -50,6 +50,7 @@ function providerCall(
   const { access, stage } = askOf(request);
   const general = access === 'edit' ? callSettings.executeTimeout : callSettings.timeout;
   return {
+    job: job.id,
     prompt: promptOf(job, request),
     model: voice.model,
     thinking: voice.thinking,
@@ -73,7 +74,7 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
   const { provider, input } = request;
   const ask = askOf(request);
   const voice = resolveVoice(provider, job.access.profile);
-  requireAccess(voice, ask.access);
+  requireAccess(voice, ask.access, ask.stage);
   const missing = whyMissing(voice, job.access.profile);
   if (missing) throw new CallError('unavailable', missing);
 
@@ -120,11 +121,11 @@ function quotaOptions(
   { provider, ask, fallbacks: routed = [] }: CallRequest,
   error: CallError,
 ): CallFailure['quota'] {
-  const { fallbacks } = job.access.profile;
+  const { fallbacks, caller } = job.access.profile;
   const wait = asks[ask].access === 'text' ? spendSettings.debateQuotaWait : spendSettings.quotaWait;
   return {
     resetAt: error.resetAt ?? Date.now() + spendSettings.quotaPoll.read(job.env) * 1000,
-    maxWaitMs: wait.read(job.env) * 1000,
+    maxWaitMs: Math.min(wait.read(job.env) * 1000, (caller?.deadline ?? Infinity) - Date.now()),
     fallbacks: [
       ...new Set([...routed, ...(fallbacks[provider] ?? fallbacks[parseProviderSpec(provider)?.name ?? ''] ?? [])]),
     ],

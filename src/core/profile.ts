@@ -42,7 +42,19 @@ export const userConfigSchema = z.strictObject({
 
 export type UserConfig = z.output<typeof userConfigSchema>;
 
+/** Someone whom a server starts jobs for, with a daily budget of their own. */
+export interface Caller {
+  principal: string;
+  dailyCalls?: number;
+  dailyTokens?: number;
+  /** When the job must have ended, in epoch milliseconds. */
+  deadline?: number;
+  /** The server's process, when the caller's editor lends its own models. */
+  editorPid?: number;
+}
+
 /** The shell and user config that a command was started with. A job keeps its own copy. */
 export interface Profile extends Omit<UserConfig, 'settings'> {
   env: Env;
+  caller?: Caller;
 }

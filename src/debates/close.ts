@@ -14,6 +14,7 @@ import { type DebateResult, debateResult, type SpokenTurn, spokenTurns } from '.
 export interface DebateOutcome {
   summary: DebateResult;
   turns: SpokenTurn[];
+  timedOut?: boolean;
 }
 
 async function recordOnIdea(job: Job, { link, seats }: DebateRequest, result: DebateResult): Promise<void> {
@@ -46,6 +47,6 @@ export function closeDebate(
         `The debate could not be filed where asked (${rootMessage(error)}). It is in ${job.path()}.`,
       );
     }
-    return { ...ending, result: { summary, turns } satisfies DebateOutcome };
+    return { ...ending, result: { summary, turns, timedOut: record.timedOut } satisfies DebateOutcome };
   });
 }

@@ -2,6 +2,8 @@ import { restoreNames } from '../core/debate/labels.ts';
 import { answered, hasConverged, tokensSent, verdictOf } from '../core/debate/result.ts';
 import type { DebateRecord, DebateRequest } from '../core/debate/types.ts';
 import type { CallSuccess, SearchReport } from '../core/job.ts';
+import { isSampling } from '../core/mcp/sampling.ts';
+import { parseProviderSpec } from '../core/provider-spec.ts';
 import { oneLine } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { jobTally } from '../spend/governor.ts';
@@ -105,7 +107,8 @@ export function debateResult(job: Job, request: DebateRequest, record: DebateRec
     ].filter((warning) => warning !== undefined),
     families: Object.fromEntries(voices.map(({ provider, family }) => [provider, family ?? 'unknown'])),
     models: [...new Map(calls.map((call) => [call.provider, call.model]))].map(([provider, model]) => {
-      return { provider, model, hint: null, calls: calls.filter((call) => call.provider === provider).length };
+      const hint = (isSampling(provider) && parseProviderSpec(provider)?.model) || null;
+      return { provider, model, hint, calls: calls.filter((call) => call.provider === provider).length };
     }),
     usage: {
       model_calls: totals.calls,
@@ -117,7 +120,7 @@ export function debateResult(job: Job, request: DebateRequest, record: DebateRec
       unknown_price_calls: totals.unknown_price_calls,
       input_tokens_by_round: record.rounds.map((round) => tokensSent(answered(round))),
     },
-    budget: budgetOf(job.home, job.env),
+    budget: budgetOf(job.home, job.access.profile),
     web_search: search,
     seats_requested: request.seats.length,
     seats_answered: remaining,

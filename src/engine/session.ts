@@ -17,7 +17,7 @@ import { openSigner, type Signer } from '../system/signer.ts';
 import { signingCodec, signObject } from './codec.ts';
 import { connectionOptions } from './connection.ts';
 import type { Engine } from './engine.ts';
-import { ensureEngine, type RunningEngine } from './lifecycle.ts';
+import type { RunningEngine } from './lifecycle.ts';
 
 const CALL_MS = 5000;
 const PATIENCE_MS = 90_000;
@@ -37,11 +37,6 @@ export class Session {
     this.#signer = openSigner(engine.env);
     this.#running = running;
     this.#client = this.#connect();
-  }
-
-  static async open(engine: Engine, say: (message: string) => void): Promise<Session> {
-    const revive = (): Promise<RunningEngine> => ensureEngine(engine, say);
-    return new Session(engine, await revive(), revive);
   }
 
   #connect(): Client {

@@ -4,6 +4,8 @@ import type { Env, Setting } from '../core/setting.ts';
 import type { Sandbox } from '../system/sandbox.ts';
 
 export interface ProviderCall {
+  /** The job's id. */
+  job: string;
   prompt: string;
   /** From `name:model`, else the provider's own default. */
   model?: string;
@@ -48,11 +50,13 @@ export interface Answer {
 
 export interface Provider {
   name: string;
-  kind: 'cli' | 'api' | 'executable';
+  kind: 'cli' | 'api' | 'executable' | 'editor';
   /** The vendor whose models it serves, or null when that depends on the model. */
   family: string | null;
   /** Only the levels that it can enforce. */
   access: readonly Access[];
+  /** Whether it may judge a spec or a diff from the prompt alone, though it cannot read the repository. */
+  judges?: boolean;
   settings: Setting[];
   /** Variables that hold its keys. Each also has a `_FILE` form. */
   keys: string[];

@@ -6,6 +6,7 @@ import { apiProviders } from './api/index.ts';
 import { executableNames, executableProvider } from './executable.ts';
 import { jev } from './jev.ts';
 import type { Provider } from './provider.ts';
+import { samplingProvider } from './sampling.ts';
 
 /** A provider together with the model and thinking level that were asked of it. */
 export interface Voice {
@@ -15,8 +16,8 @@ export interface Voice {
   thinking?: Thinking;
 }
 
-export function builtInProviders(profile: Pick<Profile, 'endpoints'>): Provider[] {
-  return [...cliProviders, ...apiProviders(profile.endpoints)];
+export function builtInProviders(profile: Pick<Profile, 'endpoints' | 'caller'>): Provider[] {
+  return [...cliProviders, ...apiProviders(profile.endpoints), samplingProvider(profile.caller?.editorPid)];
 }
 
 /** The user's own executable wins over a built-in provider of the same name. Jev writes no text, so no list has it. */
@@ -53,8 +54,11 @@ const ABILITIES: Record<Access, string> = {
   edit: 'edit code',
 };
 
-export function requireAccess({ spec, provider }: Voice, access: Access): void {
-  if (!provider.access.includes(access)) {
+/** The stages whose prompts hold all that is to be judged. */
+const JUDGING = ['negotiate', 'review'];
+
+export function requireAccess({ spec, provider }: Voice, access: Access, stage = ''): void {
+  if (!provider.access.includes(access) && !(provider.judges && JUDGING.includes(stage))) {
     throw new UserError(
       `Provider "${spec}" cannot ${ABILITIES[access]}. Pick one that can from "e3d-pilot providers list".`,
     );

@@ -1,10 +1,13 @@
+import { mcpSettings } from '../core/mcp/settings.ts';
+import type { Caller, Profile } from '../core/profile.ts';
 import type { Env, Setting } from '../core/setting.ts';
 import { spendSettings } from '../core/settings.ts';
 import { dollars } from '../core/text.ts';
 import type { Amounts } from './tally.ts';
 
 export interface Cap {
-  scope: 'day' | 'run';
+  /** `caller` is one caller's share of a day. */
+  scope: 'day' | 'run' | 'caller';
   unit: keyof Amounts;
   limit: number;
   /** The setting that raises it. */
@@ -28,11 +31,24 @@ export function capsOf(env: Env): Cap[] {
   });
 }
 
+export function callerCaps(caller: Caller | undefined): (Cap & { unit: 'calls' | 'tokens' })[] {
+  const limits = [
+    ['calls', caller?.dailyCalls, mcpSettings.dailyCalls],
+    ['tokens', caller?.dailyTokens, mcpSettings.dailyTokens],
+  ] as const;
+  return limits.flatMap(([unit, limit, { name }]) =>
+    limit === undefined ? [] : [{ scope: 'caller', unit, limit, setting: name }],
+  );
+}
+
+export const allCaps = ({ env, caller }: Profile): Cap[] => [...capsOf(env), ...callerCaps(caller)];
+
 /** Sums of dollars carry rounding noise, which must not refuse a call that fits exactly. */
 export const exceeds = (amount: number, { limit }: Cap): boolean => amount > limit + 1e-9;
 
 export function capMessage({ scope, unit, limit, setting }: Cap, used: number, needed: number): string {
   const show = (amount: number): string => (unit === 'usd' ? dollars(amount) : `${Math.round(amount)} ${unit}`);
-  const later = scope === 'day' ? ', or wait until 00:00 UTC' : '';
-  return `the ${scope}'s cap of ${show(limit)} leaves no room for ${show(needed)} more (${show(used)} used). Raise ${setting}${later}`;
+  const later = scope === 'run' ? '' : ', or wait until 00:00 UTC';
+  const whose = { day: "the day's", run: "the run's", caller: "this caller's daily" }[scope];
+  return `${whose} cap of ${show(limit)} leaves no room for ${show(needed)} more (${show(used)} used). Raise ${setting}${later}`;
 }

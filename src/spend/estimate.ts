@@ -14,6 +14,8 @@ const ALLOWANCE: Record<Access, Usage> = {
   edit: { inputTokens: 200_000, outputTokens: 16_000 },
 };
 
+export const allowanceOf = (access: Access): number => ALLOWANCE[access].inputTokens + ALLOWANCE[access].outputTokens;
+
 export type Cost = Pick<
   UsageRow,
   'model' | 'calls' | 'input_tokens' | 'output_tokens' | 'estimated' | 'searches' | 'usd' | 'counted_usd'

@@ -1,23 +1,26 @@
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../core/errors.ts';
 import type { Job } from '../jobs/job.ts';
 import { withLock } from '../system/lock.ts';
-import { type Cap, capMessage, capsOf, exceeds } from './caps.ts';
+import { allCaps, type Cap, capMessage, exceeds } from './caps.ts';
 import type { Cost } from './estimate.ts';
 import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
 
 export const today = (): string => new Date().toISOString().slice(0, 10);
 export const dayFile = (home: string, day: string): string => join(home, 'usage', `${day}.jsonl`);
+const callerFile = (home: string, principal: string, day: string): string =>
+  join(home, 'usage', 'callers', principal, `${day}.jsonl`);
 
 /** Kept between calls, so that checking a cap reads only what is new. The oldest are dropped. */
 const tallies = new Map<string, Tally>();
 const KEPT_TALLIES = 256;
 
-function tallyOf(path: string): Tally {
-  const tally = tallies.get(path) ?? new Tally(path);
-  tallies.delete(path);
-  tallies.set(path, tally);
+function tallyOf(path: string, key = path): Tally {
+  const tally = tallies.get(key) ?? new Tally(path);
+  tallies.delete(key);
+  tallies.set(key, tally);
   if (tallies.size > KEPT_TALLIES) tallies.delete(tallies.keys().next().value as string);
   return tally.refresh();
 }
@@ -25,18 +28,30 @@ function tallyOf(path: string): Tally {
 export const jobTally = (job: Job): Tally => tallyOf(job.path('usage.jsonl'));
 export const dayTally = (home: string): Tally => tallyOf(dayFile(home, today()));
 
-/** Writes a reservation or its settlement. The job's own file comes last, as the mark that both are written. */
+/** A person resets a caller's day by deleting its file, so a new file at that path is counted from its start. */
+export function callerTally(home: string, principal: string): Tally {
+  const path = callerFile(home, principal, today());
+  const file = statSync(path, { throwIfNoEntry: false });
+  return tallyOf(path, `${path} ${file?.ino} ${file?.birthtimeMs}`);
+}
+
+function tallyUnder({ scope }: Cap, job: Job, { principal = '' }: UsageRow): Tally {
+  if (scope === 'caller') return callerTally(job.home, principal);
+  return scope === 'day' ? dayTally(job.home) : jobTally(job);
+}
+
+/** Writes a reservation or its settlement. The job's own file comes last, as the mark that all are written. */
 export function recordUsage(job: Job, row: UsageRow): void {
   appendRow(dayFile(job.home, row.day), row);
+  if (row.principal) appendRow(callerFile(job.home, row.principal, row.day), row);
   appendRow(job.path('usage.jsonl'), row);
 }
 
 /** Returns false when the call would fit only if calls in flight use less than they reserved. */
 function fits(job: Job, row: UsageRow, caps: Cap[]): boolean {
-  const scopes = { day: dayTally(job.home), run: jobTally(job) };
   const need = amountsOf(row);
   const verdicts = caps.map((cap) => {
-    const { settled, reserved, rows } = scopes[cap.scope];
+    const { settled, reserved, rows } = tallyUnder(cap, job, row);
     if (rows.has(row.key)) return true;
     const [used, needed] = [settled[cap.unit], need[cap.unit]];
     if (exceeds(used + needed, cap)) throw new CallError('budget', capMessage(cap, used, needed));
@@ -53,9 +68,10 @@ export async function reserve(
 ): Promise<UsageRow> {
   const held = jobTally(job).rows.get(estimate.key);
   if (held) return held;
-  const caps = capsOf(job.env);
+  const { profile } = job.access;
+  const caps = allCaps(profile);
   const attempt = (): UsageRow | undefined => {
-    const row = { ...estimate, day: today(), settled: false };
+    const row = { ...estimate, principal: profile.caller?.principal, day: today(), settled: false };
     if (caps.length > 0 && !fits(job, row, caps)) return undefined;
     recordUsage(job, row);
     return row;
@@ -85,8 +101,8 @@ export function enlarge(job: Job, held: UsageRow, used: Cost): UsageRow {
 /** Throws a `budget` failure when a call that has outgrown its reservation has used up the room under a cap. */
 export function requireRoom(job: Job, held: UsageRow): void {
   if (!held.overrun) return;
-  for (const cap of capsOf(job.env)) {
-    const { settled, reserved } = cap.scope === 'day' ? dayTally(job.home) : jobTally(job);
+  for (const cap of allCaps(job.access.profile)) {
+    const { settled, reserved } = tallyUnder(cap, job, held);
     const [total, own] = [settled[cap.unit] + reserved[cap.unit], amountsOf(held)[cap.unit]];
     if (exceeds(total, cap)) throw new CallError('budget', capMessage(cap, total - own, own));
   }

@@ -1,6 +1,7 @@
-import type { Env } from '../core/setting.ts';
-import { type Cap, capsOf } from './caps.ts';
-import { dayTally, today } from './governor.ts';
+import type { Profile } from '../core/profile.ts';
+import { committedBy } from './admission.ts';
+import { allCaps, type Cap } from './caps.ts';
+import { callerTally, dayTally, today } from './governor.ts';
 import type { UsageRow } from './tally.ts';
 
 export interface Totals {
@@ -42,19 +43,24 @@ export function groupTotals(rows: UsageRow[], keyOf: (row: UsageRow) => string):
   return new Map([...groups].map(([key, group]) => [key, totalsOf(group)]));
 }
 
-/** Today's use against today's caps. A null limit means none. */
-export function budgetOf(home: string, env: Env) {
-  const { path, rows, settled, reserved } = dayTally(home);
+/** Today's use against today's caps: the caller's, if there is one, within the machine's. A null limit means none. */
+export function budgetOf(home: string, profile: Profile) {
+  const { caller } = profile;
+  const machine = dayTally(home);
+  const { path, rows } = caller ? callerTally(home, caller.principal) : machine;
   const totals = totalsOf(rows.values());
-  const caps = capsOf(env);
-  const limit = (unit: Cap['unit']): number | null =>
-    caps.find((cap) => cap.scope === 'day' && cap.unit === unit)?.limit ?? null;
-  const remaining = (unit: Cap['unit']): number | null => {
-    const most = limit(unit);
-    return most === null ? null : Math.max(0, Number((most - settled[unit] - reserved[unit]).toFixed(6)));
+  const caps = allCaps(profile).filter(({ scope }) => scope !== 'run');
+  const committed = caller && { usd: 0, ...committedBy(home, caller.principal) };
+  const left = ({ scope, unit, limit }: Cap): number =>
+    limit - (scope === 'caller' && committed ? committed[unit] : machine.settled[unit] + machine.reserved[unit]);
+  const least = (unit: Cap['unit'], amount: (cap: Cap) => number): number | null => {
+    const amounts = caps.filter((cap) => cap.unit === unit).map(amount);
+    return amounts.length === 0 ? null : Math.max(0, Number(Math.min(...amounts).toFixed(6)));
   };
+  const limit = (unit: Cap['unit']): number | null => least(unit, (cap) => cap.limit);
+  const remaining = (unit: Cap['unit']): number | null => least(unit, left);
   return {
-    principal: 'local',
+    principal: caller?.principal ?? 'local',
     day: today(),
     resets_at: new Date(Date.parse(today()) + 86_400_000).toISOString(),
     state_file: path,

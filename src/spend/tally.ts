@@ -8,6 +8,8 @@ export interface UsageRow {
   key: string;
   day: string;
   job: string;
+  /** The caller whose budget it also counts against. */
+  principal?: string;
   task?: string;
   stage: string;
   provider: string;

@@ -3,6 +3,14 @@ import type { CallResult, Ref } from '../job.ts';
 export const DEBATE_REQUEST: Ref = 'request.json';
 export const PROMPT_VERSIONS = ['v2', 'v3b', 'v3c'] as const;
 
+/** A debate's place in the queue for a server's slots. */
+export interface Place {
+  serial: number;
+  slots: number;
+  /** In epoch milliseconds. Absent when it waits however long it takes. */
+  giveUpAt?: number;
+}
+
 /** What a debate's workflow needs to know. It holds no text of the question. */
 export interface DebatePlan {
   seats: string[];
@@ -11,6 +19,10 @@ export interface DebatePlan {
   synthesizers: string[];
   /** The seats that may search the web. */
   searching: string[];
+  /** Set when it has to wait for its turn. */
+  place?: Place;
+  /** How long it may take once it has its turn, and the setting that says so. */
+  timeLimit?: { seconds: number; setting: string };
 }
 
 /** `request.json`: everything that was asked for, checked and defaulted. */
@@ -28,6 +40,8 @@ export interface DebateRequest extends DebatePlan {
   selectionNote: string;
   webSearch: boolean;
   outDir: string;
+  /** The caller that a server started it for, and the only one who may read it through a server. */
+  principal?: string;
   /** The idea on which the verdict is recorded. */
   link?: { repo: string; ideaId: string };
 }
@@ -42,6 +56,7 @@ export interface SeatBrief {
 export interface DebateRecord {
   rounds: CallResult<SeatBrief>[][];
   syntheses: CallResult[];
+  timedOut?: boolean;
 }
 
 /** A seat's reply, as a reference. */

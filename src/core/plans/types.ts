@@ -25,6 +25,7 @@ export type ControlName = (typeof CONTROLS)[number];
 export interface ControlSignal {
   signal: ControlName;
   request_id: string;
+  actor: string;
   serial: number;
   autoWait?: boolean;
 }

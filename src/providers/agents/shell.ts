@@ -1,7 +1,6 @@
+import { shellWord } from '../../core/shell.ts';
 import { findProgram } from '../../system/programs.ts';
 import type { CliCall } from './description.ts';
-
-const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
 export const bashOf = ({ env }: CliCall): string => findProgram('bash', env) ?? '/bin/sh';
 
@@ -12,7 +11,7 @@ export const bashOf = ({ env }: CliCall): string => findProgram('bash', env) ?? 
 export function commandScript({ commandEnv }: CliCall, variables: string[], argv: string[]): string {
   const resets = variables.map((name) => {
     const value = commandEnv[name];
-    return value === undefined ? `unset ${name}` : `export ${name}=${quoted(value)}`;
+    return value === undefined ? `unset ${name}` : `export ${name}=${shellWord(value)}`;
   });
-  return ['#!/bin/sh', ...resets, `exec ${argv.map(quoted).join(' ')} "$@"`, ''].join('\n');
+  return ['#!/bin/sh', ...resets, `exec ${argv.map(shellWord).join(' ')} "$@"`, ''].join('\n');
 }

@@ -1,0 +1,55 @@
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { UserError } from '../core/errors.ts';
+import { mcpSettings } from '../core/mcp/settings.ts';
+import { openRepository } from '../git/repository.ts';
+import { stateFolder } from '../ledger/layout.ts';
+import { namesIn } from '../system/files.ts';
+import { userHome } from '../system/programs.ts';
+import type { Context } from './context.ts';
+
+function realPathOf(path: string): string | undefined {
+  try {
+    return realpathSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The real paths that a server's tools may use. `folders` are the editor's workspace folders. */
+export async function allowedRepositories({ cwd, env }: Context, folders: string[]): Promise<string[]> {
+  const listed = (mcpSettings.repos.read(env) ?? '').split(':').filter(Boolean);
+  const named = [...listed.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, userHome(env)))), ...folders];
+  if (named.length > 0) return [...new Set(named.flatMap((path) => realPathOf(path) ?? []))];
+  return openRepository(cwd, env).then(
+    ({ root }) => [root],
+    () => [],
+  );
+}
+
+/** A repository can bring links with it, through which reading its state would read, or write, any file of the user's. */
+export function requireNoLinks(folder: string): void {
+  const isLink = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+  const link = isLink(folder)
+    ? folder
+    : (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? namesIn(folder) : [])
+        .map((name) => join(folder, name))
+        .find(isLink);
+  if (link)
+    throw new UserError(`${link} is a symbolic link, which tools do not follow. Replace it with what it points to.`);
+}
+
+/** The top folder of the repository that a caller names, if they may use it. Nothing is run in one that they may not. */
+export async function requireAllowed(context: Context, repo: string, folders: string[]): Promise<string> {
+  const allowed = await allowedRepositories(context, folders);
+  const path = realPathOf(resolve(context.cwd, repo));
+  if (!path || !allowed.includes(path)) {
+    throw new UserError(
+      `${repo} is not an allowed repository. Give the top level of one that is (${allowed.join(', ') || 'there is none'}), or have the person add it to ${mcpSettings.repos.name}.`,
+    );
+  }
+  if (!existsSync(join(path, '.git')) || (await openRepository(path, context.env)).root !== path)
+    throw new UserError(`${repo} is not the top level of a git repository. Allow and name the folder that holds .git.`);
+  requireNoLinks(stateFolder(path));
+  return path;
+}

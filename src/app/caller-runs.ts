@@ -1,0 +1,157 @@
+import { rootMessage, UserError } from '../core/errors.ts';
+import { openRequests } from '../core/ideas/pull.ts';
+import { isSampling } from '../core/mcp/sampling.ts';
+import { mcpSettings } from '../core/mcp/settings.ts';
+import { shellLine } from '../core/shell.ts';
+import { commitOf } from '../git/repository.ts';
+import { Job } from '../jobs/job.ts';
+import { checkPlanToken, issuePlanToken, spendPlanToken } from '../pipeline/plan-tokens.ts';
+import { usedBy } from '../spend/admission.ts';
+import { homePath, openHome } from '../system/home.ts';
+import { type CallerContext, lendEditor } from './caller.ts';
+import { admitJob, holdFor, requireCommittedConfig } from './caller-jobs.ts';
+import { loadConfig } from './config.ts';
+import { crewOf } from './crew.ts';
+import { decideIdea } from './decisions.ts';
+import { type DiscoveryOptions, startDiscovery } from './discovery.ts';
+import { openCase, tryGate } from './gate.ts';
+import { showIdea } from './ideas.ts';
+import { planOf, type RunPlan } from './plan.ts';
+import { repositoryFor } from './repository.ts';
+import { resumeIdea } from './resume.ts';
+
+export interface IdeaRequest {
+  repo: string;
+  id: string;
+  actor: string;
+}
+
+/**
+ * Has the person confirm instructions that the idea's approval does not cover, and which a model could have written.
+ * It throws unless they do. `command` is how they would go on at a terminal.
+ */
+export type Confirm = (question: string, unapproved: string[], command: string) => Promise<void>;
+
+export const ideaCommand = (verb: string, { repo, id }: Omit<IdeaRequest, 'actor'>, ...flags: string[]): string =>
+  shellLine(['e3d-pilot', 'ideas', verb, id, '--repo', repo, ...flags]);
+
+/** Each of these returns the id of its job, and does not wait for it. */
+export function discoverFor(context: CallerContext, options: DiscoveryOptions & { repo: string }): Promise<string> {
+  const { providers, candidate_scoring } = loadConfig(options.repo);
+  const isIdeate = options.stage === 'ideate';
+  const panel = (isIdeate ? providers.ideate : providers.discover) ?? [providers.draft];
+  const calls = 2 * panel.length + (isIdeate ? (candidate_scoring?.workers ?? 0) : 0);
+  const start = async (timed: CallerContext): Promise<string> => (await startDiscovery(timed, options)).job_id;
+  return admitJob(context, { repo: options.repo, hold: holdFor(calls, 'read') }, start);
+}
+
+/** A person's own command may honour an unsigned approval. A tool may not, since its caller can write the ledger. */
+async function approvedIdea(context: CallerContext, request: Omit<IdeaRequest, 'actor'>) {
+  const idea = await showIdea(context, request);
+  const approve = ideaCommand('approve', { ...request, id: idea.idea_id });
+  if (!idea.approval_signed) {
+    const lack = idea.implementation_approval ? 'its approval was not signed here' : 'is not approved';
+    throw new UserError(
+      `${idea.idea_id} is ${idea.status}, and ${lack}. Use e3d_pilot_approve, or have the person run: ${approve}`,
+    );
+  }
+  return idea;
+}
+
+function lendIfNamed(context: CallerContext, repo: string, job: string): string {
+  const { negotiate, review } = loadConfig(repo).providers;
+  if ([...negotiate, ...review].some(isSampling)) lendEditor(context, job);
+  return job;
+}
+
+/** Drafts and negotiates, and always stops before any code is written. */
+export async function implementFor(context: CallerContext, given: IdeaRequest, confirm: Confirm): Promise<string> {
+  const asked = async () => {
+    const { idea_id: id, approval_digest: digest, events } = await approvedIdea(context, given);
+    return { id, digest, changes: openRequests(events).map(({ note }) => note ?? '') };
+  };
+  const seen = await asked();
+  const request = { ...given, id: seen.id, digest: seen.digest };
+  tryGate(await openCase(context, request), { signal: 'implement' }, { starts: true });
+  if (seen.changes.length > 0) {
+    const command = ideaCommand('implement', request, '--stop-before', 'execute');
+    await confirm(`Have these changes made to the work on ${seen.id}?`, seen.changes, command);
+  }
+  const hold = holdFor(1 + 2 * loadConfig(given.repo).providers.negotiate.length, 'read');
+  const job = await admitJob(context, { repo: given.repo, hold }, async (timed) => {
+    if (JSON.stringify(await asked()) !== JSON.stringify(seen))
+      throw new UserError(`${seen.id} changed meanwhile, so nothing was started. Try again.`);
+    return (await decideIdea(timed, 'implement', { ...request, stopBefore: 'execute' })).job_id as string;
+  });
+  return lendIfNamed(context, given.repo, job);
+}
+
+/** The plan of a run that waits before its code, and all that a token for it stands for. */
+async function pausedPlan(context: CallerContext, request: Omit<IdeaRequest, 'actor'> & { runId?: string }) {
+  const { repo } = request;
+  const [plan, { git }] = await Promise.all([planOf(context, request), repositoryFor(context, request)]);
+  const job = new Job(homePath(context.env), plan.run_id);
+  const outcome = job.outcome();
+  if (job.record.repo !== repo || outcome?.state !== 'paused' || plan.paused_before !== 'execute') {
+    throw new UserError(
+      `Run ${plan.run_id} is not paused before execute, so it has no plan to carry out. See e3d_pilot_job_status.`,
+    );
+  }
+  const [most, config] = [mcpSettings.maxPhases.read(context.env), loadConfig(repo)];
+  const problem =
+    plan.phases.length > most &&
+    `The spec has ${plan.phases.length} phases, and this server runs at most ${most}. Raise ${mcpSettings.maxPhases.name}.`;
+  const subject = { plan, config, head: await commitOf(git, 'HEAD'), pausedAt: outcome.finished_at };
+  const hold = {
+    calls: 3 * plan.phases.length,
+    tokens: mcpSettings.phaseTokens.read(context.env) * plan.phases.length,
+  };
+  return { plan, job, subject, hold, problem };
+}
+
+export interface ShownPlan {
+  plan: RunPlan;
+  token: string;
+  expiresInSeconds: number;
+  hold: { calls: number; tokens: number };
+  /** Why it could not be carried out. */
+  problem?: string;
+}
+
+export async function showPlan(context: CallerContext, request: Parameters<typeof pausedPlan>[1]): Promise<ShownPlan> {
+  const { plan, subject, hold, problem } = await pausedPlan(context, request);
+  const expiresInSeconds = mcpSettings.planTtl.read(context.env);
+  const token = issuePlanToken(openHome(context.env), subject, expiresInSeconds);
+  const ready = Promise.all([requireCommittedConfig(context, request.repo), crewOf(context, subject.config)]);
+  const obstacle = await ready.then(() => undefined, rootMessage);
+  return { plan, token, expiresInSeconds, hold, problem: problem || obstacle };
+}
+
+/** Carries out the plan that the token stands for. A refusal for want of room leaves the token good. */
+export async function executeFor(
+  context: CallerContext,
+  request: IdeaRequest & { token: string },
+  confirm: Confirm,
+): Promise<string> {
+  const { repo, token } = request;
+  const home = openHome(context.env);
+  const checked = async () => {
+    const [paused, idea] = await Promise.all([pausedPlan(context, request), approvedIdea(context, request)]);
+    checkPlanToken(home, token, paused.subject);
+    if (paused.problem) throw new UserError(paused.problem);
+    return { ...paused, digest: idea.approval_digest };
+  };
+  const { plan, job, hold } = await checked();
+  const { idea_id: id, run_id, spec_sha256: specDigest } = plan;
+  if (!plan.agreed) {
+    const question = `The spec of ${id} was edited after its reviewers agreed to it. Have you read .e3d-pilot/runs/${run_id}/spec-final.md, and is it to be carried out?`;
+    await confirm(question, [], ideaCommand('resume', { repo, id }, '--spec-digest', specDigest));
+  }
+  // A repository has one job at a time, so no other call can come between this check and the spending.
+  const started = await admitJob(context, { repo, hold, usedBefore: usedBy(job) }, async (timed) => {
+    const { digest } = await checked();
+    spendPlanToken(home, token);
+    return (await resumeIdea(timed, { repo, id, actor: request.actor, digest, specDigest })).job_id as string;
+  });
+  return lendIfNamed(context, repo, started);
+}

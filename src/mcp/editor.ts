@@ -1,0 +1,64 @@
+import { fileURLToPath } from 'node:url';
+import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { rootMessage, UserError } from '../core/errors.ts';
+import type { Sampler } from '../core/mcp/sampling.ts';
+import type { Call } from './tool.ts';
+
+const PERSON_MS = 600_000;
+const ROOTS_MS = 10_000;
+const SAMPLE_TOKENS = 4000;
+
+/** The SDK goes on listening to a request's signal after the answer, and would then cancel a request that is over. */
+async function until<Result>(signal: AbortSignal, request: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  signal.throwIfAborted();
+  const pending = new AbortController();
+  const abort = (): void => pending.abort('The answer is no longer wanted.');
+  signal.addEventListener('abort', abort);
+  return request(pending.signal).finally(() => signal.removeEventListener('abort', abort));
+}
+
+export function samplerOf(server: Server): Sampler | undefined {
+  if (!server.getClientCapabilities()?.sampling) return undefined;
+  return async ({ prompt, hint, timeoutMs }, unwanted) => {
+    try {
+      const { content, model, stopReason } = await until(unwanted, (signal) =>
+        server.createMessage(
+          {
+            messages: [{ role: 'user', content: { type: 'text', text: prompt } }],
+            maxTokens: SAMPLE_TOKENS,
+            includeContext: 'none',
+            modelPreferences: { hints: hint ? [{ name: hint }] : undefined, intelligencePriority: 0.8 },
+          },
+          { signal, timeout: timeoutMs },
+        ),
+      );
+      return { text: content.type === 'text' ? content.text : '', model, cutShort: stopReason === 'maxTokens' };
+    } catch (error) {
+      return { error: `the editor gave no answer (${rootMessage(error)})` };
+    }
+  };
+}
+
+export function personOf(server: Server, over: AbortSignal): Call['askPerson'] {
+  if (!server.getClientCapabilities()?.elicitation?.form) return undefined;
+  return async (title, message) => {
+    const confirm = { type: 'boolean', title, default: false } as const;
+    const requestedSchema = { type: 'object' as const, properties: { confirm }, required: ['confirm'] };
+    const reply = await until(over, (signal) =>
+      server.elicitInput({ message, requestedSchema }, { signal, timeout: PERSON_MS }),
+    ).catch(() => undefined);
+    if (!reply || over.aborted) return 'unasked';
+    return reply.action === 'accept' && reply.content?.confirm === true ? 'yes' : 'no';
+  };
+}
+
+/** Asked for each time, since the person may close a folder. */
+export async function foldersOf(server: Server, over: AbortSignal): Promise<string[]> {
+  if (!server.getClientCapabilities()?.roots) return [];
+  try {
+    const { roots } = await until(over, (signal) => server.listRoots(undefined, { signal, timeout: ROOTS_MS }));
+    return roots.filter(({ uri }) => /^file:\/\/(localhost)?\//.test(uri)).map(({ uri }) => fileURLToPath(uri));
+  } catch (error) {
+    throw new UserError(`The editor did not list its workspace folders (${rootMessage(error)}). Try again.`);
+  }
+}

@@ -1,0 +1,62 @@
+import { callerContexts } from '../app/caller.ts';
+import { createContext } from '../app/context.ts';
+import { print, report, say, table } from '../cli/output.ts';
+import { rootMessage, UserError } from '../core/errors.ts';
+import { oneLine } from '../core/text.ts';
+import { type ClientName, clientConfig } from './client-config.ts';
+import { PRINCIPALS } from './tokens.ts';
+
+export interface Options {
+  http?: boolean;
+  host?: string;
+  port?: string;
+  doctor?: boolean;
+  json?: boolean;
+  printConfig?: ClientName;
+  local?: boolean;
+}
+
+const NEEDS = { host: 'http', port: 'http', json: 'doctor', local: 'printConfig' } as const;
+
+/** Returns whether the process has more to do. */
+async function carryOut(options: Options): Promise<boolean> {
+  for (const [flag, needed] of Object.entries(NEEDS)) {
+    if (flag in options && !options[needed])
+      throw new UserError(`--${flag} needs --${needed.replace('C', '-c')}. See e3d-mcp --help.`);
+  }
+  const { http, host = '127.0.0.1', port = '8787' } = options;
+  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) throw new UserError('--port must be a number from 0 to 65535.');
+  const contextFor = callerContexts(process.env, process.cwd(), say);
+  const settings = () => createContext(process.env, process.cwd(), say).env;
+
+  if (options.printConfig) {
+    const { config, file } = clientConfig(options.printConfig, options.local ?? false, process.env);
+    print(JSON.stringify(config, null, 2));
+    say(`Add this to ${file}.`);
+  } else if (options.doctor) {
+    const { examineServer } = await import('./doctor.ts');
+    const context = contextFor({ principal: PRINCIPALS.local, remote: http ?? false });
+    const result = await examineServer(context, settings(), http ? host : undefined);
+    report(options, result, ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])));
+    if (!result.ok) process.exitCode = 1;
+  } else if (http) {
+    const { serveHttp } = await import('./http.ts');
+    say(`e3d-mcp listening on ${await serveHttp(contextFor, settings(), host, Number(port))}`);
+    return true;
+  } else {
+    const { serveStdio } = await import('./stdio.ts');
+    await serveStdio(contextFor);
+  }
+  return false;
+}
+
+export async function main(options: Options): Promise<void> {
+  try {
+    if (await carryOut(options)) return;
+  } catch (error) {
+    say(`error: ${oneLine(rootMessage(error), 4000)}`);
+    process.exitCode = 1;
+  }
+  // The connection to the engine would keep the process alive.
+  process.stderr.write('', () => process.stdout.write('', () => process.exit()));
+}
