@@ -69,9 +69,7 @@ export function localForge(repository: Repository, env: Env): Forge {
       const state = await branchState(repository, branch);
       if (state.tip) {
         if (!(await isAncestor(git, state.tip, commit))) throw diverged(branch);
-        // A branch that is still at the base has not been merged: it has not begun.
-        const before = await pull({ number: null, branch, base });
-        if (before.mergeSha !== state.tip) requireOpen(before);
+        requireOpen(await pull({ number: null, branch, base }));
       }
       const problem =
         state.tip !== commit &&
