@@ -7,13 +7,13 @@ import { draft, phase, verdict } from './support/script.ts';
 import { everythingIn, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
+const base = { ...world.env };
 const hook = await listen(() => ({}));
 afterAll(hook.close);
 
 describe.each(['github', 'gitea'])('%s', (backend) => {
-  const host = useHost(backend, world);
+  const host = useHost(backend, { ...world, env: base });
   const MERGE = /^(PUT|POST) .*\/merge$/;
-  const base = { ...world.env };
   beforeEach(() => {
     world.env = { ...base, ...host.env, SHARED: world.env.SHARED };
     hook.requests.length = 0;
@@ -30,18 +30,20 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
   test('takes an idea to a merge on one pull request, past a refused push and two stale heads, and shows no token', async () => {
     const project_url = `${host.server.url}/orgs/acme/projects/7`;
     const { repo, hosted, ideas } = await setUp({
+      verify: ['env > "$SHARED/env"; git remote -v'],
       pr: { labels: ['pilot', 'typo'] },
       notify: { email: { to: 'you@example.com', command: 'cat >> "$SHARED/mail"' } },
       ...(backend === 'github' && { tracking: { project_url } }),
     });
     const trace = world.fresh('trace');
     const hookUrl = `${hook.url}/made-up-hook-secret`;
+    const inUrl = 'made-up-90817263';
+    repo.git('remote', 'set-url', 'origin', hosted.url.replace('://', `://someone:${inUrl}@`));
     Object.assign(world.env, { E3D_PILOT_WEBHOOK_URL: hookUrl, GIT_TRACE2_EVENT: trace });
-    repo.git('remote', 'set-url', 'origin', hosted.urlWithToken);
     write(join(repo.path, '.git/hooks/pre-push'), '#!/bin/sh\ncase $2 in *@*) exit 1;; esac\n', 0o755);
     world.provider('a', {
       draft: draft(phase(1, 'app.txt')),
-      execute: 'echo changed >> app.txt; env > "$SHARED/env"; git remote -v; echo Done.',
+      execute: 'echo changed >> app.txt; git remote -v; echo Done.',
     });
     world.provider('b', { review: verdict('approved', `Thanks @reader, fixes #1 <img src=x> ${host.token}`) });
     await hosted.label('pilot');
@@ -130,7 +132,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
       await hosted.git('log', '--patch', 'main'),
       (await world.pilot(['engine', 'logs'])).stdout,
     ].flatMap((text) => text.split('\n'));
-    expect(shown.filter((line) => line.includes(host.token) || line.includes(hookUrl))).toEqual([]);
+    expect(shown.filter((line) => [host.token, inUrl, hookUrl].some((secret) => line.includes(secret)))).toEqual([]);
   });
 
   test('repairs once for a check that failed eight times, and heeds only people with write access', async () => {

@@ -190,13 +190,18 @@ describe('local', () => {
     const repo = checkout();
     const { forge, head, pull } = await published(repo);
     if (moves) repo.edit('app.txt', LINES.replace('six', 'SIX'));
-    repo.git('branch', '--move', BRANCH, 'aside');
-    expect(await forge.pull(pull, head)).toMatchObject({ state: 'closed', mergeSha: null });
+    for (const giveUp of [
+      ['--force', BRANCH, 'main'],
+      ['-D', BRANCH],
+    ]) {
+      repo.git('branch', ...giveUp);
+      expect(await forge.pull(pull, head)).toMatchObject({ state: 'closed', mergeSha: null });
+    }
     for (const command of commands) repo.git(...command.replace('BRANCH', head).split(' '));
     const mergeSha = repo.git('rev-parse', 'main');
     repo.edit('app.txt', 'rewritten\n');
     expect(await forge.pull(pull, head)).toMatchObject({ state: 'merged', mergeSha });
-    repo.git('branch', '--move', 'aside', BRANCH);
+    repo.git('branch', BRANCH, head);
     expect(await forge.pull(pull)).toMatchObject({ state: 'merged', mergeSha });
     await expect(forge.publish(publication(repo.commit(head, { b: 'b' })))).rejects.toThrow(/has been merged/);
   });

@@ -20,9 +20,17 @@ export function localForge(repository: Repository, env: Env): Forge {
   const { git } = repository;
 
   async function pull({ branch, base }: PullRef, knownHead?: string): Promise<Pull> {
-    const [tip, baseTip] = await Promise.all([commitOf(git, `refs/heads/${branch}`), branchTip(git, base)]);
-    const head = tip ?? (knownHead && (await commitOf(git, knownHead)));
-    const mergeSha = head && baseTip && (await landingOf(git, head, baseTip, (path) => path.startsWith(`${RUNS}/`)));
+    const [tip, baseTip, known] = await Promise.all([
+      commitOf(git, `refs/heads/${branch}`),
+      branchTip(git, base),
+      knownHead && commitOf(git, knownHead),
+    ]);
+    const landingIn = async (head: string | undefined): Promise<string | undefined> =>
+      head && baseTip && landingOf(git, head, baseTip, (path) => path.startsWith(`${RUNS}/`));
+    const landing = await landingIn(tip ?? known);
+    // A branch that has been reset to the base is in the base too, but its work is not.
+    const emptied = tip && known && landing === tip && known !== tip && !(await landingIn(known));
+    const mergeSha = (!emptied && landing) || null;
     return {
       number: null,
       branch,
@@ -30,10 +38,10 @@ export function localForge(repository: Repository, env: Env): Forge {
       url: null,
       title: branch,
       body: '',
-      state: mergeSha ? 'merged' : tip ? 'open' : 'closed',
+      state: mergeSha ? 'merged' : tip && !emptied ? 'open' : 'closed',
       draft: false,
       headSha: tip ?? knownHead ?? '',
-      mergeSha: mergeSha || null,
+      mergeSha,
       fromFork: false,
     };
   }

@@ -12,7 +12,7 @@ export function requireOwnBranch({ branch, base }: Publication): void {
 
 export function requireOpen(pull: Pull): void {
   if (pull.state === 'open') return;
-  const state = pull.state === 'closed' && pull.number === null ? 'deleted' : pull.state;
+  const state = pull.state === 'closed' && pull.number === null ? 'deleted or emptied' : pull.state;
   throw new UserError(`${nameOf(pull)} has been ${state}. Run "e3d-pilot ideas sync" to record that.`);
 }
 

@@ -1,5 +1,5 @@
 import { UserError } from '../core/errors.ts';
-import { FORGE_TOKENS } from '../core/forge/settings.ts';
+import { withoutForgeTokens } from '../core/forge/settings.ts';
 import type { Site } from '../core/forge/sites.ts';
 import type { Env } from '../core/setting.ts';
 import { findProgram, runBriefly } from '../system/programs.ts';
@@ -9,9 +9,9 @@ const TOKEN = /^[!-~]+$/;
 async function loginOfGh({ web }: Site, env: Env): Promise<string | undefined> {
   const gh = findProgram('gh', env);
   if (!gh) return undefined;
-  // It would answer with these, whatever host they are meant for.
-  const without = Object.fromEntries(Object.entries(env).filter(([name]) => !FORGE_TOKENS.includes(name)));
-  const { failed, stdout } = await runBriefly([gh, 'auth', 'token', '--hostname', new URL(web).host], without);
+  const argv = [gh, 'auth', 'token', '--hostname', new URL(web).host];
+  // It would answer with a variable's token, whatever host that is meant for.
+  const { failed, stdout } = await runBriefly(argv, withoutForgeTokens(env));
   return !failed && TOKEN.test(stdout.trim()) ? stdout.trim() : undefined;
 }
 

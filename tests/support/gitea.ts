@@ -40,6 +40,8 @@ MAX_RESPONSE_ITEMS = 3
 TYPE = channel
 [indexer]
 ISSUE_INDEXER_TYPE = db
+[actions]
+ENABLED = false
 [security]
 INSTALL_LOCK = true
 [cron.update_checker]

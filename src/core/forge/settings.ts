@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { optionalText, seconds, setting } from '../setting.ts';
+import { type Env, optionalText, seconds, setting } from '../setting.ts';
 
 const webUrl = z.url({ protocol: /^https?$/ }).optional();
 
@@ -36,3 +36,6 @@ export const forgeSettings = {
 
 /** The variables that no agent, and none of an agent's code, may see. */
 export const FORGE_TOKENS: string[] = Object.values(secrets).map(({ name }) => name);
+
+export const withoutForgeTokens = (env: Env): Env =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !FORGE_TOKENS.includes(name)));
