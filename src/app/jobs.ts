@@ -1,39 +1,28 @@
 import { existsSync } from 'node:fs';
 import { UserError } from '../core/errors.ts';
-import type { JobOutcome, JobRecord } from '../core/job.ts';
+import type { JobOutcome } from '../core/job.ts';
 import { Engine } from '../engine/engine.ts';
-
+import { catalogOf, type JobSummary, summarise } from '../jobs/catalog.ts';
 import { type Following, followJob } from '../jobs/follow.ts';
 import { Job } from '../jobs/job.ts';
-import { acceptedJobs, isAccepted } from '../jobs/registry.ts';
+import { awaitsSignal, discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
 import { cancelPaused } from './resume.ts';
 
-export interface JobSummary extends Omit<JobRecord, 'schema' | 'summary'> {
-  state: JobOutcome['state'] | 'running';
-  reason: string | null;
-  finished_at: string | null;
-}
-
-function summarise(job: Job): JobSummary {
-  const { schema, summary, ...record } = job.record;
-  const outcome = job.outcome();
-  return {
-    ...record,
-    state: outcome?.state ?? 'running',
-    reason: outcome?.reason ?? null,
-    finished_at: outcome?.finished_at ?? null,
-  };
-}
+export type { JobSummary };
 
 export function jobById({ env }: Context, given: string): Job {
-  const exact = new Job(homePath(env), given);
+  const home = homePath(env);
+  const exact = new Job(home, given);
   if (/^[\w-]+$/.test(given) && isAccepted(exact)) return exact;
-  const matches = acceptedJobs(homePath(env)).filter(({ id }) => given !== '' && id.startsWith(given));
+  const matches = catalogOf(home).filter(({ id }) => given !== '' && id.startsWith(given));
   if (matches.length > 1) throw new UserError(`"${given}" matches ${matches.length} jobs. Give more of the id.`);
   if (!matches[0]) throw new UserError(`There is no job "${given}". See "e3d-pilot jobs list".`);
-  return matches[0];
+  const { id, state } = matches[0];
+  if (state === 'unsent')
+    throw new UserError(`Job ${id} waits for its printed signal. Send that, or run "e3d-pilot jobs cancel ${id}".`);
+  return new Job(home, id);
 }
 
 /** Throws if the job is live on another Temporal than the one that this shell points to. */
@@ -49,9 +38,9 @@ export const findJob = (context: Context, id: string): JobSummary => summarise(j
 
 /** Newest first. If any job is unfinished, the engine is started so that it goes on. */
 export async function listJobs(context: Context): Promise<JobSummary[]> {
-  const jobs = acceptedJobs(homePath(context.env)).map(summarise);
+  const jobs = catalogOf(homePath(context.env));
   if (jobs.some(({ state }) => state === 'running')) await context.keepEngineUp();
-  return jobs.sort((one, other) => other.created_at.localeCompare(one.created_at));
+  return jobs;
 }
 
 /** Waits for the job to end, restarting any part of the engine that dies meanwhile. */
@@ -64,6 +53,15 @@ export async function attachJob<Result>(
   requireOwnEngine(context, job);
   if (!job.outcome()) await context.keepEngineUp();
   return followJob(job, following, context.keepEngineUp);
+}
+
+/** Drops a job that waits for its printed signal, and its keys, so that the signal is refused. */
+export function withdrawJob({ env }: Context, id: string): JobSummary | undefined {
+  const job = liveJobs(homePath(env)).find((live) => live.id === id && awaitsSignal(live));
+  if (!job) return undefined;
+  const summary = summarise(job);
+  discardJob(job);
+  return { ...summary, state: 'cancelled' };
 }
 
 /** Cancels the job and waits until nothing of it runs any more. */

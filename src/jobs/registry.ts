@@ -1,14 +1,16 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CallFailure, Ending, JobRecord } from '../core/job.ts';
 import { oneLine, timestamp } from '../core/text.ts';
 import { errorCode, namesIn, writeWhole } from '../system/files.ts';
 import { stopProcess } from '../system/supervised.ts';
 import { accessFolder, Job, type JobAccess } from './job.ts';
+import { rememberPlace } from './places.ts';
 
 /** Makes a job's folder. When its id is taken, the job gets that id with the next free `-N`. */
 export function createJob(home: string, record: Omit<JobRecord, 'schema' | 'created_at'>, access: JobAccess): Job {
   mkdirSync(join(home, 'jobs'), { recursive: true });
+  if (record.repo) rememberPlace(home, { repo: record.repo });
   for (let number = 1; ; number++) {
     const job = new Job(home, number === 1 ? record.id : `${record.id}-${number}`);
     try {
@@ -34,6 +36,10 @@ export function acceptJob(job: Job): void {
 }
 
 export const isAccepted = (job: Job): boolean => job.has('accepted');
+
+/** Whether the job has been prepared, and only a signal to its idea's workflow can start it. */
+export const awaitsSignal = (job: Job): boolean =>
+  !isAccepted(job) && existsSync(job.accessFile) && job.find<JobRecord>('job.json')?.idea_id !== undefined;
 
 /** Makes an ended job live again, with new keys. Failed calls may then be made anew, unless their reply still counts. */
 export function reopenJob(job: Job, access: JobAccess, replyCounts: (call: string) => boolean): void {
@@ -61,6 +67,11 @@ export function acceptedJobs(home: string): Job[] {
     .map((id) => new Job(home, id))
     .filter(isAccepted);
 }
+
+/** Laid out like a home folder. It holds what `stats` needs of jobs that have been removed. */
+export const archiveOf = (home: string): string => join(home, 'archive');
+
+export const archivedJobs = (home: string): Job[] => acceptedJobs(archiveOf(home));
 
 /** Jobs that have not ended, those not yet accepted included. */
 export function liveJobs(home: string): Job[] {

@@ -1,26 +1,29 @@
-import { cancelJob, findJob, listJobs } from '../../app/jobs.ts';
+import { cancelJob, findJob, listJobs, withdrawJob } from '../../app/jobs.ts';
 import { timestamp } from '../../core/text.ts';
 import { report, table } from '../output.ts';
 import { follow } from './follow.ts';
 import type { Handler } from './handler.ts';
 
 const LATEST = 20;
+const OPEN = ['running', 'paused', 'unsent'];
 
 export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
   report(options, await listJobs(context), (all) => {
     if (all.length === 0) return 'No jobs yet.';
-    const shown = all.filter(
-      ({ state }, index) => options.all || index < LATEST || state === 'running' || state === 'paused',
-    );
+    const shown = all.filter(({ state }, index) => options.all || index < LATEST || OPEN.includes(state));
     const rows = shown.map(({ id, state, created_at, label }) => [id, state, timestamp(new Date(created_at)), label]);
     const more = shown.length < all.length ? `\n${all.length - shown.length} older; --all shows them.` : '';
-    return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + more;
+    const unsent = shown.some(({ state }) => state === 'unsent') ? '\nunsent: it waits for its printed signal.' : '';
+    return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + unsent + more;
   });
 };
 
 export const attach: Handler = (context, options, [id = '']) => follow(context, id, options);
 
 export const cancel: Handler = async (context, options, [given = '']) => {
+  const withdrawn = withdrawJob(context, given);
+  if (withdrawn)
+    return report(options, withdrawn, ({ id }) => `Job ${id} is withdrawn, so its signal will be refused.`);
   const before = findJob(context, given).state;
   report(
     options,
