@@ -10,6 +10,7 @@ import { isClosing } from '../src/jobs/close.ts';
 import { joinFlight } from '../src/jobs/flights.ts';
 import { Job } from '../src/jobs/job.ts';
 import { canonical } from '../src/system/digest.ts';
+import { despiteFullDisk, untilRoom } from '../src/system/room.ts';
 
 export type Closing<Reached> = JobInput & { ending: Ending; record: Reached };
 
@@ -41,7 +42,7 @@ export function durable<Input, Result>(
     const context = Context.current();
     const { activityType, attempt } = context.info;
     const flight = joinFlight(`${activityType} ${canonical({ input })}`, jobOf?.(input), (signal) =>
-      work(input, signal),
+      despiteFullDisk(() => work(input, signal), signal),
     );
     const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
     // Only a workflow's own cancellation stops the work. After a timeout or a worker's shutdown, the next attempt joins it.
@@ -93,6 +94,7 @@ export function jobStep(home: string) {
     durable<Input, Result>(
       async (input, signal) => {
         const job = new Job(home, input.job);
+        await untilRoom(home, signal);
         if (isClosing(job)) throw new UserError('the job has ended');
         try {
           return await withinDeadline(job, signal, (signal) => work(job, input, signal));

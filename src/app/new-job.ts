@@ -13,7 +13,8 @@ import { capMessage, capsOf, exceeds } from '../spend/caps.ts';
 import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
 import { amountsOf } from '../spend/tally.ts';
-import { homePath, openHome } from '../system/home.ts';
+import { openHome } from '../system/home.ts';
+import { diskFull, hasRoom } from '../system/room.ts';
 import type { Context } from './context.ts';
 
 const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
@@ -55,12 +56,14 @@ export const redactAll = <Value>(context: Context, value: Value): Value =>
  * `opening` is the calls without which there can be no result.
  */
 export function checkCanStart({ env, profile }: Context, leastCalls: number, opening: Cost[] = []): void {
+  const home = openHome(env);
+  if (!hasRoom(home)) throw new UserError(`Nothing was started: ${diskFull(home)}`);
   for (const group of Object.values(SETTING_GROUPS)) {
     for (const setting of Object.values(group)) setting.read(env);
   }
   for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
   for (const cap of capsOf(env)) {
-    const used = cap.scope === 'day' ? dayTally(homePath(env)).settled[cap.unit] : 0;
+    const used = cap.scope === 'day' ? dayTally(home).settled[cap.unit] : 0;
     const reserved = opening.reduce((sum, cost) => sum + amountsOf(cost)[cap.unit], 0);
     const needed = Math.max(reserved, cap.unit === 'calls' ? leastCalls : 0);
     if (exceeds(used + needed, cap)) throw new UserError(`Nothing was started: ${capMessage(cap, used, needed)}.`);

@@ -8,6 +8,7 @@ import type { Voice } from '../providers/registry.ts';
 import { type Cost, costOf, estimateOf } from '../spend/estimate.ts';
 import { enlarge, recordUsage, requireRoom, reserve } from '../spend/governor.ts';
 import { inSlot } from '../spend/slots.ts';
+import { despiteFullDisk } from '../system/room.ts';
 
 export type UnmeteredCall = Omit<ProviderCall, 'spent'>;
 
@@ -82,7 +83,7 @@ export function meteredCall(
       model: answer.model,
       searches: answer.search?.searches,
     });
-    settle(used);
+    await despiteFullDisk(() => settle(used));
     return { seconds: (performance.now() - began) / 1000, ...answer, usage: { ...usage, usd: used.usd } };
   });
   return result.finally(() => clearTimeout(queued));

@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { rootMessage } from '../core/errors.ts';
 import type { Ending } from '../core/job.ts';
 import { settleRemaining } from '../spend/governor.ts';
+import { despiteFullDisk } from '../system/room.ts';
 import { groundFlights } from './flights.ts';
 import type { Job } from './job.ts';
 import { endJob, stopProcesses } from './registry.ts';
@@ -22,7 +23,7 @@ export async function closeJob(
     await groundFlights(job.id);
     await stopProcesses(job);
     settleRemaining(job);
-    const { result, ...end } = await conclude().catch((error): Ending & { result?: unknown } => {
+    const { result, ...end } = await despiteFullDisk(conclude).catch((error): Ending & { result?: unknown } => {
       return {
         state: 'failed',
         reason: [ending.reason, `Its result could not be recorded: ${rootMessage(error)}`].join(' ').trim(),

@@ -1,6 +1,7 @@
 import { watch } from 'node:fs';
 import type { JobOutcome, Progress } from '../core/job.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
+import { diskFull, hasRoom } from '../system/room.ts';
 import type { Job } from './job.ts';
 
 export interface Following {
@@ -21,6 +22,7 @@ export async function followJob<Result>(
   let wake = (): void => {};
   const nudge = (): void => wake();
   let pollMs = CHECK_MS;
+  let wasFull = false;
   let watcher: ReturnType<typeof watch> | undefined;
   try {
     watcher = watch(
@@ -39,7 +41,17 @@ export async function followJob<Result>(
       if (onProgress) for (const progress of jsonLines<Progress>(newLines())) onProgress(progress);
       if (outcome) return outcome;
       if (performance.now() - checked >= CHECK_MS) {
-        await everySecond();
+        const full = !hasRoom(job.home);
+        if (full && !wasFull)
+          onProgress?.({
+            at: Date.now(),
+            type: 'note',
+            key: 'disk',
+            text: 'The job waits',
+            detail: diskFull(job.home),
+          });
+        wasFull = full;
+        if (!full) await everySecond();
         checked = performance.now();
         continue;
       }

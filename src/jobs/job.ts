@@ -7,6 +7,7 @@ import type { JobOutcome, JobRecord, Progress, Ref } from '../core/job.ts';
 import type { Profile } from '../core/profile.ts';
 import { redactor } from '../core/redact.ts';
 import { ensureFolder, readJsonIfPresent, writeWhole } from '../system/files.ts';
+import { despiteFullDisk } from '../system/room.ts';
 
 /** The private part of a live job, deleted when it ends. */
 export interface JobAccess {
@@ -63,8 +64,10 @@ export class Job implements Artifacts {
 
   /** Writes something that was paid for, so that it survives a power cut. Other calls go on while the disk catches up. */
   async keep(ref: Ref, text: string): Promise<Ref> {
-    ensureFolder(dirname(this.path(ref)));
-    await writeFile(`${this.path(ref)}.tmp`, text, { flush: true });
+    await despiteFullDisk(() => {
+      ensureFolder(dirname(this.path(ref)));
+      return writeFile(`${this.path(ref)}.tmp`, text, { flush: true });
+    });
     renameSync(`${this.path(ref)}.tmp`, this.path(ref));
     return ref;
   }

@@ -85,6 +85,9 @@ async function serve(engine: Engine, address: string): Promise<void> {
   await Promise.all([running, keepHouse(engine, new Session(engine, here), stopping.signal)]);
 }
 
+// A log that cannot be written, as on a full disk, must not take the worker down.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
 serve(new Engine(process.env), process.argv[3] ?? '').catch((error) => {
   console.error(rootMessage(error));
   process.exit(1);
