@@ -1,18 +1,10 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { SAMPLE, sampleRepo } from './support/sample.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
-
-/** Output of the original e3d-pilot, unchanged. */
-const SAMPLE = join(import.meta.dirname, 'fixtures/original-ledger');
-
-function sampleRepo() {
-  const repo = world.repo({ config: null });
-  cpSync(SAMPLE, join(repo.path, '.e3d-pilot'), { recursive: true });
-  return repo;
-}
 
 const ingest = (repo, candidate, id = 'candidate-1') =>
   repo.pilot([
@@ -28,7 +20,7 @@ const ingest = (repo, candidate, id = 'candidate-1') =>
 
 describe('a ledger written by the original tool', () => {
   test('opens with the same statuses and digests, and is left unchanged', async () => {
-    const repo = sampleRepo();
+    const repo = sampleRepo(world);
     expect((await repo.json(['ideas', 'list'])).map(({ idea_id, status }) => [idea_id, status])).toEqual([
       ['idea-d2b2bed79660', 'approved_for_implementation'],
       ['idea-8decb1a4a9dd', 'proposed'],
@@ -43,7 +35,7 @@ describe('a ledger written by the original tool', () => {
   });
 
   test('gives the same idea.json files, byte for byte', async () => {
-    const repo = sampleRepo();
+    const repo = sampleRepo(world);
     rmSync(join(repo.path, '.e3d-pilot/ideas'), { recursive: true });
     await repo.json(['ideas', 'list']);
     for (const id of readdirSync(join(SAMPLE, 'ideas'))) {
@@ -52,7 +44,7 @@ describe('a ledger written by the original tool', () => {
   });
 
   test('has approvals that a person can confirm by approving again', async () => {
-    const repo = sampleRepo();
+    const repo = sampleRepo(world);
     expect((await repo.pilot(['ideas', 'show', 'd2b2'])).stdout).toContain('unsigned; approving again confirms it');
     expect(await repo.json(['ideas', 'approve', 'd2b2'])).toMatchObject({
       changed: true,

@@ -1,15 +1,14 @@
-import { appendFileSync, cpSync, existsSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { MERGED, sampleRepo } from './support/sample.ts';
 import { expectRefusal, read, useWorld } from './support/world.ts';
 
 const world = useWorld();
-const MERGED = 'idea-940ab40e2e79';
 
 /** The original tool's ledger, up to the merge of one idea. */
-function sampleRepo() {
-  const repo = world.repo({ config: null });
-  cpSync(join(import.meta.dirname, 'fixtures/original-ledger'), join(repo.path, '.e3d-pilot'), { recursive: true });
+function justMerged() {
+  const repo = sampleRepo(world);
   editLines(repo, (lines) => lines.slice(0, 13));
   return repo;
 }
@@ -52,7 +51,7 @@ describe('records that pass no gate', () => {
   });
 
   test('a merged idea takes typed metrics, defects and a revert', async () => {
-    const repo = sampleRepo();
+    const repo = justMerged();
     const pending = async () => (await repo.json(['ideas', 'list', '--pending-outcome'])).map(({ idea_id }) => idea_id);
     expect(await pending()).toEqual([MERGED]);
     const metrics = ['kept=true', 'revenue=-4.50', 'zip=007', 'query=a=b'].flatMap((pair) => ['--metric', pair]);
@@ -81,7 +80,7 @@ describe('records that pass no gate', () => {
   });
 
   test('bad input is refused and writes nothing', async () => {
-    const repo = sampleRepo();
+    const repo = justMerged();
     const before = read(repo.ledger);
     const cases = [
       [/1 to 8000 characters/, 'note', MERGED, ' '],
@@ -103,7 +102,7 @@ describe('records that pass no gate', () => {
 
 describe('ideas verify', () => {
   test("names each line that was edited, removed or damaged, the original tool's included", async () => {
-    const repo = sampleRepo();
+    const repo = justMerged();
     for (const text of ['one', 'two', 'three']) await repo.json(['ideas', 'note', MERGED, text]);
     expect(await repo.json(['ideas', 'verify'])).toMatchObject({ ok: true, ideas: 3, events: 16, chained: 3 });
     const sound = read(repo.ledger);

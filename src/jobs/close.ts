@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { rootMessage } from '../core/errors.ts';
 import type { Ending } from '../core/job.ts';
+import { beginLastExport } from '../provenance/closing.ts';
 import { settleRemaining } from '../spend/governor.ts';
 import { despiteFullDisk } from '../system/room.ts';
 import { groundFlights } from './flights.ts';
@@ -20,6 +21,7 @@ export async function closeJob(
 ): Promise<Ending> {
   if (!job.outcome()) {
     job.write('closing', '');
+    const recordEnding = beginLastExport(job);
     await groundFlights(job.id);
     await stopProcesses(job);
     settleRemaining(job);
@@ -29,6 +31,7 @@ export async function closeJob(
         reason: [ending.reason, `Its result could not be recorded: ${rootMessage(error)}`].join(' ').trim(),
       };
     });
+    await recordEnding(end, result);
     endJob(job, end, result);
   }
   rmSync(job.accessFile, { force: true });

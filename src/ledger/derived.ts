@@ -8,7 +8,7 @@ import { type IdeaHistory, type ParsedLedger, replay } from './replay.ts';
 import { type IdeaSummary, summarize } from './summary.ts';
 
 /** Raised when the index changes its form, so that one made by another version counts as stale. */
-const FORMAT = 2;
+const FORMAT = 3;
 
 /** Which ledger file the derived files were made from, and what was found in it. */
 interface Stamp {

@@ -1,4 +1,6 @@
+import { shortSha } from '../core/ideas/pull.ts';
 import type { Idea } from '../core/ideas/types.ts';
+import { commitsOf } from '../core/provenance/commits.ts';
 import { approvalDigest } from './identity.ts';
 import type { IdeaHistory } from './replay.ts';
 
@@ -10,6 +12,8 @@ export interface IdeaSummary extends Pick<Idea, Listed | 'source_run_id' | 'sour
   content_digest: string;
   /** Merged, with no metrics recorded since. */
   pending_outcome: boolean;
+  /** The first characters of each commit that it produced or observed. */
+  commits: string[];
   /** Its first event that the lifecycle refused. */
   conflict?: string;
 }
@@ -32,6 +36,7 @@ export function summarize({ idea, events, conflicts }: IdeaHistory): IdeaSummary
     source_candidate: idea.source_candidate,
     content_digest: contentDigest(idea),
     pending_outcome: idea.status === 'merged' && last?.event !== 'outcome_recorded',
+    commits: [...new Set(commitsOf({ idea, events }).map(({ commit }) => shortSha(commit)))],
     conflict: conflicts[0],
   };
 }

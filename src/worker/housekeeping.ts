@@ -7,6 +7,7 @@ import type { Engine } from '../engine/engine.ts';
 import { spawnWorker, taskQueueOf, withEngineLock } from '../engine/lifecycle.ts';
 import { startServer } from '../engine/server.ts';
 import type { Session } from '../engine/session.ts';
+import type { Exporter } from '../provenance/exporter.ts';
 import { sweepJobs } from './sweep.ts';
 
 const TICK_MS = 1000;
@@ -40,8 +41,13 @@ function stopIfUnused(engine: Engine, isUnused: () => boolean): Promise<boolean>
   });
 }
 
-/** The worker's own duties: restart a dead server, tend jobs, and stop the engine once nothing needs it. */
-export async function keepHouse(engine: Engine, session: Session, stopping: AbortSignal): Promise<void> {
+/** The worker's own duties: restart a dead server, tend jobs, export histories, and stop the engine once nothing needs it. */
+export async function keepHouse(
+  engine: Engine,
+  session: Session,
+  exporter: Exporter,
+  stopping: AbortSignal,
+): Promise<void> {
   const idleMs = engineSettings.idleSeconds.read(engine.env) * 1000;
   let serverPid = engine.server?.pid;
   let busyAt = Date.now();
@@ -58,6 +64,7 @@ export async function keepHouse(engine: Engine, session: Session, stopping: Abor
     if (!engine.address && !(await reviveServer(engine, stopping))) return false;
     serverPid = engine.server?.pid ?? serverPid;
     if ((await sweepJobs(session, log)) > 0) busyAt = Date.now();
+    await exporter.tick();
     return !isUnused() || stopIfUnused(engine, isUnused);
   };
   while (!stopping.aborted) {

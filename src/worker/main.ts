@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DefaultLogger, type LogEntry, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { Client } from '@temporalio/client';
+import {
+  type ActivityInterceptorsFactory,
+  DefaultLogger,
+  type LogEntry,
+  NativeConnection,
+  Runtime,
+  Worker,
+} from '@temporalio/worker';
 import { createActivities } from '../../activities/index.ts';
 import { rootMessage } from '../core/errors.ts';
 import { signingCodec } from '../engine/codec.ts';
@@ -8,6 +16,8 @@ import { stopDaemon } from '../engine/daemon.ts';
 import { Engine, type WorkerReady } from '../engine/engine.ts';
 import { DRAIN_MS, taskQueueOf } from '../engine/lifecycle.ts';
 import { Session } from '../engine/session.ts';
+import { lendExporter } from '../provenance/closing.ts';
+import { Exporter } from '../provenance/exporter.ts';
 import { writeWhole } from '../system/files.ts';
 import { drain } from '../system/in-flight.ts';
 import { builtFile } from '../system/installation.ts';
@@ -29,6 +39,15 @@ function logLine({ level, message, meta = {} }: LogEntry): void {
   console.error(facts.filter(Boolean).join(' '));
 }
 
+const reportingTo =
+  (exporter: Exporter): ActivityInterceptorsFactory =>
+  ({ info: { workflowExecution } }) => ({
+    inbound: {
+      execute: (input, next) =>
+        workflowExecution ? exporter.observe(workflowExecution, input.args[0], () => next(input)) : next(input),
+    },
+  });
+
 async function serve(engine: Engine, address: string): Promise<void> {
   Runtime.install({ logger: new DefaultLogger('WARN', logLine), shutdownSignals: [] });
   // The embedded server boots while this process loads.
@@ -46,6 +65,10 @@ async function serve(engine: Engine, address: string): Promise<void> {
   const signer = openSigner(engine.env);
   const taskQueue = taskQueueOf(engine);
   const connection = await NativeConnection.connect(connectionOptions(engine, address));
+  const codec = signingCodec(signer);
+  const client = new Client({ connection, namespace: engine.namespace });
+  const exporter = new Exporter(engine.home, engine.file('unexported'), client, codec);
+  lendExporter((job) => exporter.finish(job));
   const [searchable, worker] = await Promise.all([
     new Session(engine, { address, taskQueue, searchable: false }).prepareNamespace(),
     Worker.create({
@@ -54,7 +77,8 @@ async function serve(engine: Engine, address: string): Promise<void> {
       taskQueue,
       workflowBundle: { codePath: builtFile('workflows.js') },
       activities: { ...createActivities(engine.home, signer), ...turnActivities(() => session) },
-      dataConverter: { payloadCodecs: [signingCodec(signer)] },
+      dataConverter: { payloadCodecs: [codec] },
+      interceptors: { activity: [reportingTo(exporter)] },
       // Activities mostly wait on models, and the governor has its own limits.
       maxConcurrentActivityTaskExecutions: 2000,
       maxEagerActivityReservationsPerWorkflowTask: 16,
@@ -77,12 +101,13 @@ async function serve(engine: Engine, address: string): Promise<void> {
     await drain(DRAIN_MS);
     // Time to store the last results, and to hand running activities back so that the next worker need not wait for them.
     await sleep(150);
+    if (engine.address) await exporter.flush();
     process.exit(0);
   });
   const running = worker.run();
   writeWhole(engine.file('ready.json'), JSON.stringify({ pid: process.pid, searchable } satisfies WorkerReady));
   console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
-  await Promise.all([running, keepHouse(engine, new Session(engine, here), stopping.signal)]);
+  await Promise.all([running, keepHouse(engine, new Session(engine, here), exporter, stopping.signal)]);
 }
 
 // A log that cannot be written, as on a full disk, must not take the worker down.

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { DEFECT_FIELDS } from '../../core/provenance/defects.ts';
 import { repoVerb, runs } from './declare.ts';
+import { provenanceCommands } from './provenance.ts';
 
 /** Declares one subcommand, with whatever names its ledger. A fleet's must leave its file in the option `fleet`. */
 export type Verb = (name: string, description: string) => Command;
@@ -53,6 +54,7 @@ export function ledgerVerbs(verb: Verb): void {
   runs(verb('verify', 'Check the ledger for edited, removed, damaged and contradictory lines'), 'verify');
 }
 
-export function recordCommands(_pilot: Command, ideas: Command): void {
+export function recordCommands(pilot: Command, ideas: Command): void {
   ledgerVerbs((name, description) => repoVerb(ideas, name, description));
+  provenanceCommands(pilot);
 }

@@ -5,6 +5,8 @@ import { renderContext, renderHandoff } from '../context-view.ts';
 import { print, report, table } from '../output.ts';
 import type { Handler } from './handler.ts';
 
+export * from './provenance.ts';
+
 export const list: Handler<{ status?: string; pendingOutcome?: boolean }> = async (context, options) => {
   if (options.json) return report(options, await listIdeas(context, options), String);
   const rows = (await summarizeIdeas(context, options)).map(({ idea_id, status, updated_at, title }) => [

@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { UserError } from '../core/errors.ts';
+import { publishedRuns } from '../core/provenance/commits.ts';
+import { isDefect } from '../core/provenance/defects.ts';
+import { groupBy, runOf } from '../core/provenance/run.ts';
+import { type JudgedRun, type Stats, statsOf } from '../core/provenance/stats.ts';
+import type { Job } from '../jobs/job.ts';
+import { acceptedJobs } from '../jobs/registry.ts';
+import { Ledger } from '../ledger/ledger.ts';
+import { HISTORY, readHistory } from '../provenance/history-file.ts';
+import { homePath } from '../system/home.ts';
+import type { Context } from './context.ts';
+import { runsIn } from './provenance.ts';
+import { type RepoOption, repositoryFor } from './repository.ts';
+
+/** For the last published run of each idea, whether a defect has been recorded on that idea. */
+function defectsIn(context: Context, root: string): Map<unknown, boolean> {
+  try {
+    const verdicts = Array.from(new Ledger(root).histories(), ({ idea, events }) => {
+      return [publishedRuns(events).at(-1)?.run_id, (idea.notes ?? []).some(({ text }) => isDefect(text))] as const;
+    });
+    return new Map(verdicts);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    context.say(`Its defects are not counted: ${error.message}`);
+    return new Map();
+  }
+}
+
+function runsOf(context: Context, root: string | undefined, jobs: Job[]): JudgedRun[] {
+  if (!root || !existsSync(root)) {
+    const histories = jobs.map((job) => ({ id: job.id, entries: readHistory(job.path(HISTORY)) }));
+    return histories.flatMap(({ id, entries }) => (entries.length > 0 ? [runOf(id, entries, {})] : []));
+  }
+  const [store, defects] = [runsIn(context, root), defectsIn(context, root)];
+  const ids = new Set([...store.ids(), ...jobs.map(({ id, record }) => record.run_id ?? id)]);
+  return [...ids].flatMap((id) => store.read(id) ?? []).map((run) => ({ ...run, defective: defects.get(run.run_id) }));
+}
+
+/** How each provider and model has done: in this home folder's jobs and the enclosing repository, or only in `repo`. */
+export async function stats(context: Context, options: RepoOption): Promise<Stats> {
+  const here = await repositoryFor(context, options).catch((error) => {
+    if (options.repo !== undefined || !(error instanceof UserError)) throw error;
+  });
+  const jobs = groupBy(acceptedJobs(homePath(context.env)), (job) => job.record.repo);
+  const roots = new Set([here?.root, ...(options.repo === undefined ? jobs.keys() : [])]);
+  // Clones of one repository hold the same committed runs.
+  const runs = new Map<string, JudgedRun>();
+  for (const root of roots) {
+    for (const run of runsOf(context, root, jobs.get(root) ?? [])) {
+      const key = `${run.run_id} ${run.negotiation[0]?.recorded_at ?? run.started_at}`;
+      if (!runs.get(key)?.usage && run.calls.length + run.negotiation.length > 0) runs.set(key, run);
+    }
+  }
+  return statsOf([...runs.values()]);
+}
