@@ -10,14 +10,15 @@ const world = useWorld();
 const base = { ...world.env };
 const hook = await listen(() => ({}));
 afterAll(hook.close);
+beforeEach(() => {
+  world.env = { ...base, SHARED: world.env.SHARED };
+  hook.requests.length = 0;
+});
 
 describe.each(['github', 'gitea'])('%s', (backend) => {
   const host = useHost(backend, { ...world, env: base });
   const MERGE = /^(PUT|POST) .*\/merge$/;
-  beforeEach(() => {
-    world.env = { ...base, ...host.env, SHARED: world.env.SHARED };
-    hook.requests.length = 0;
-  });
+  beforeEach(() => void Object.assign(world.env, host.env));
 
   async function setUp(config = {}) {
     const repo = world.repo({ config });
@@ -185,4 +186,20 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     await ideas('sync');
     expect([repo.events().length, existsSync(world.shared('calls.log'))]).toEqual([recorded, false]);
   });
+});
+
+test('tells a person when a run waits, and when its work stayed local for want of a token', async () => {
+  const command = 'echo "$E3D_PILOT_EMAIL_SUBJECT" >> "$SHARED/subjects"; exit 1';
+  const repo = world.repo({
+    config: { notify: { email: { to: 'you@example.com', command }, webhook: { url: hook.url } } },
+  });
+  repo.git('remote', 'add', 'origin', `${hook.url}/acme/app.git`);
+  world.env.GITEA_URL = hook.url;
+  const { id } = await repo.implement({ flags: ['--stop-before', 'publish'] });
+  expect(await repo.json(['ideas', 'resume', id])).toMatchObject({
+    publish_backend: 'local',
+    warnings: [expect.stringMatching(/Set GITEA_TOKEN/), expect.stringMatching(/email notice was not sent/)],
+  });
+  expect(read(world.shared('subjects'))).toMatch(/waits for you\n.*\(needs-attention\)\n$/);
+  expect(hook.requests.map(({ body }) => JSON.parse(body).event)).toEqual(['waiting', 'published']);
 });
