@@ -31,7 +31,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
   test('takes an idea to a merge on one pull request, past a refused push and two stale heads, and shows no token', async () => {
     const project_url = `${host.server.url}/orgs/acme/projects/7`;
     const { repo, hosted, ideas } = await setUp({
-      verify: ['env > "$SHARED/env"; git remote -v'],
+      verify: ['env >> "$SHARED/env"; git remote -v'],
       pr: { labels: ['pilot', 'typo'] },
       notify: { email: { to: 'you@example.com', command: 'cat >> "$SHARED/mail"' } },
       ...(backend === 'github' && { tracking: { project_url } }),
@@ -44,9 +44,10 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     write(join(repo.path, '.git/hooks/pre-push'), '#!/bin/sh\ncase $2 in *@*) exit 1;; esac\n', 0o755);
     world.provider('a', {
       draft: draft(phase(1, 'app.txt')),
-      execute: 'echo changed >> app.txt; git remote -v; echo Done.',
+      execute: 'echo changed >> app.txt; { env; cat ~/.config/gh/*; } >> "$SHARED/env"; git remote -v; echo Done.',
     });
     world.provider('b', { review: verdict('approved', `Thanks @reader, fixes #1 <img src=x> ${host.token}`) });
+    if (base.E3D_PILOT_BWRAP_BIN) write(join(base.HOME, '.config/gh/hosts.yml'), host.token);
     await hosted.label('pilot');
 
     const thaw = hosted.refusePushes();

@@ -89,9 +89,9 @@ const LOGINS = [
   '.local/share/opencode',
   '.local/share/devin/credentials.toml',
   '.aws',
-  '.config/gh',
-  '.git-credentials',
 ];
+/** No model needs these, and with them an agent could merge its own work. */
+const FORGE_LOGINS = ['.config/gh', '.config/tea', '.config/git/credentials', '.git-credentials'];
 /** Whoever can talk to these can start a process outside the sandbox. */
 const SERVICE_SOCKETS = ['/run/docker.sock', '/run/podman', '/run/dbus', '/run/systemd/private'];
 
@@ -110,6 +110,11 @@ export function boundsOf(sandbox: Sandbox, { env, writable = [], keepLogins }: O
     env.GEMINI_CLI_HOME && join(env.GEMINI_CLI_HOME, '.gemini'),
     ...['opencode', 'devin/credentials.toml'].map((path) => env.XDG_DATA_HOME && join(env.XDG_DATA_HOME, path)),
   ];
+  const forgeLogins = [
+    ...inHome(FORGE_LOGINS),
+    env.GH_CONFIG_DIR,
+    env.XDG_CONFIG_HOME && join(env.XDG_CONFIG_HOME, 'gh'),
+  ];
   return {
     scratch: existing([
       '/tmp',
@@ -120,7 +125,7 @@ export function boundsOf(sandbox: Sandbox, { env, writable = [], keepLogins }: O
       ...inHome(PACKAGE_CACHES),
     ]),
     sockets: existing([...SERVICE_SOCKETS, ...session]),
-    logins: existing(keepLogins ? [] : [...inHome(LOGINS), ...movedLogins]),
+    logins: existing([...forgeLogins, ...(keepLogins ? [] : [...inHome(LOGINS), ...movedLogins])]),
     granted: existing([...writable, ...(pipelineSettings.sandboxWritable.read(env)?.split(':') ?? [])]),
     // Programs that we later run unconfined must not be replaceable through a writable cache.
     readOnly: existing([...sandbox.readOnly, toolCache(env), builtFile('.'), ...inHome(['.npm/_npx'])]),
