@@ -7,6 +7,7 @@ import type { Session } from '../engine/session.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
+import { markPrinted } from '../jobs/registry.ts';
 import { approvalDigest } from '../ledger/identity.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
 import { eventsFor } from '../pipeline/gate.ts';
@@ -102,7 +103,9 @@ export async function passGate(subject: Case, wish: Wish, prepare?: () => Promis
   const { context, repository, idea, printSignal } = subject;
   const changes = tryGate(subject, wish, { starts: prepare !== undefined });
   if (!changes && !prepare && !printSignal) return asItStands(subject);
-  const decision = decisionOn(subject, { ...wish, job: (await prepare?.())?.id });
+  const job = await prepare?.();
+  if (job && printSignal) markPrinted(job);
+  const decision = decisionOn(subject, { ...wish, job: job?.id });
 
   const session = await context.session();
   const address = { repo: repository.root, ideaId: idea.idea_id };

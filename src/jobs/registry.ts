@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CallFailure, Ending, JobRecord } from '../core/job.ts';
 import { oneLine, timestamp } from '../core/text.ts';
-import { errorCode, namesIn, writeWhole } from '../system/files.ts';
+import { errorCode, namesIn, readIfPresent, writeWhole } from '../system/files.ts';
+import { isRunning } from '../system/liveness.ts';
 import { stopProcess } from '../system/supervised.ts';
 import { accessFolder, Job, type JobAccess } from './job.ts';
 import { rememberPlace } from './places.ts';
@@ -25,6 +26,7 @@ export function createJob(home: string, record: Omit<JobRecord, 'schema' | 'crea
       id: job.id,
       created_at: new Date().toISOString(),
     } satisfies JobRecord);
+    job.write('maker', String(process.pid));
     writeWhole(job.accessFile, JSON.stringify(access), { mode: 0o600 });
     return job;
   }
@@ -38,8 +40,14 @@ export function acceptJob(job: Job): void {
 export const isAccepted = (job: Job): boolean => job.has('accepted');
 
 /** Whether the job has been prepared, and only a signal to its idea's workflow can start it. */
-export const awaitsSignal = (job: Job): boolean =>
-  !isAccepted(job) && existsSync(job.accessFile) && job.find<JobRecord>('job.json')?.idea_id !== undefined;
+export const awaitsSignal = (job: Job): boolean => !isAccepted(job) && existsSync(job.accessFile) && job.has('printed');
+
+/** The job is to outlive the command that prepared it, and wait for the signal which that has printed. */
+export const markPrinted = (job: Job): void => void job.write('printed', '');
+
+/** Whether the command that was preparing the job has died before it could start it. */
+export const isOrphan = (job: Job): boolean =>
+  !isAccepted(job) && !job.has('printed') && !isRunning(Number(readIfPresent(job.path('maker'))));
 
 /** Makes an ended job live again, with new keys. Failed calls may then be made anew, unless their reply still counts. */
 export function reopenJob(job: Job, access: JobAccess, replyCounts: (call: string) => boolean): void {

@@ -6,7 +6,7 @@ import { closeDedup, closeDiscovery } from '../discovery/close.ts';
 import type { Session } from '../engine/session.ts';
 import { closeBatch } from '../fleet/batch.ts';
 import type { Job } from '../jobs/job.ts';
-import { discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
+import { discardJob, isAccepted, isOrphan, liveJobs } from '../jobs/registry.ts';
 import { pipelineClosers } from '../pipeline/closers.ts';
 
 const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
@@ -23,11 +23,19 @@ const STARTING_MS = 2000;
 /** How long a job waits for the signal that `--print-signal` printed. */
 const UNSENT_MS = 86_400_000;
 
+/** Time for a signal to arrive that a command sent just before it died. */
+const IN_THE_POST_MS = 20_000;
+
 /** Each costs the server a request, so many jobs take turns. */
 const JOBS_PER_SWEEP = 8;
 let turn = 0;
 
 const ageOf = (path: string): number => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+
+function isForsaken(job: Job): boolean {
+  const age = ageOf(job.accessFile);
+  return age > UNSENT_MS || (Math.min(age, process.uptime() * 1000) > IN_THE_POST_MS && isOrphan(job));
+}
 
 async function tend(job: Job, session: Session): Promise<void> {
   if (ageOf(job.path('accepted')) < STARTING_MS) return;
@@ -48,7 +56,7 @@ export async function sweepJobs(session: Session, log: (error: unknown) => void)
   for (const job of liveJobs(session.engine.home)) {
     if (isAccepted(job)) {
       if (existsSync(job.accessFile) && job.access.engine === session.engine.name) live.push(job);
-    } else if (ageOf(job.accessFile) > UNSENT_MS && existsSync(job.accessFile)) discardJob(job);
+    } else if (isForsaken(job) && existsSync(job.accessFile)) discardJob(job);
   }
   const from = (turn++ % Math.max(1, Math.ceil(live.length / JOBS_PER_SWEEP))) * JOBS_PER_SWEEP;
   for (const job of live.slice(from, from + JOBS_PER_SWEEP)) await tend(job, session).catch(log);

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import Ajv from 'ajv';
 import { buildSchema, graphql } from 'graphql';
 import { PROJECT } from '../../scripts/scratch.ts';
+import { GITHUB_REST } from './github-rest.ts';
 
-// Each package's entry point would load every one of its files.
+// The package's entry point would load every one of its files.
 const fileOf = (path) => readFileSync(join(PROJECT, 'node_modules/@octokit', path), 'utf8');
 const loaded = {};
 
@@ -51,7 +52,7 @@ const operations = new Map();
 
 /** One operation of GitHub's published REST description, as checks on its requests and its responses. */
 export function operation(route) {
-  loaded.rest ??= JSON.parse(fileOf('openapi/generated/api.github.com.json'));
+  loaded.rest ??= JSON.parse(readFileSync(GITHUB_REST, 'utf8'));
   const [method, path] = route.split(' ');
   if (!operations.has(route)) operations.set(route, plainSchema(loaded.rest.paths[path][method.toLowerCase()]));
   const { parameters, requestBody, responses } = operations.get(route);

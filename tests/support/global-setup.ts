@@ -1,5 +1,7 @@
 import { toolSettings } from '../../scripts/scratch.ts';
+import { fetchGithubRest } from './github-rest.ts';
 
 export default async function setup(project) {
-  project.provide('tools', await toolSettings());
+  const [tools] = await Promise.all([toolSettings(), fetchGithubRest()]);
+  project.provide('tools', tools);
 }
