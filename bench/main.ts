@@ -1,10 +1,11 @@
 import { availableParallelism, cpus } from 'node:os';
 import { graphs, overhead, twelve } from './autopilot.ts';
 import { crowd, debate, help } from './debate.ts';
+import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
 import { implement, ledger } from './pipeline.ts';
 
-const BENCHMARKS = { help, debate, crowd, implement, ledger, twelve, graphs, overhead };
+const BENCHMARKS = { help, debate, crowd, implement, ledger, twelve, graphs, overhead, mcp };
 
 const wanted = process.argv.slice(2);
 const show = (seconds?: number): string => (seconds === undefined ? '' : `${seconds.toFixed(seconds < 0.1 ? 3 : 2)} s`);

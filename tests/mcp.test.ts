@@ -133,7 +133,7 @@ describe('over stdio', () => {
     gateByQuestion();
     const env = { E3D_MCP_MAX_CONCURRENT: '1', E3D_MCP_MAX_QUEUED: '3', E3D_MCP_QUEUE_WAIT_SEC: '0.1' };
     const [one, two] = await Promise.all([editor(world, { env }), editor(world, { env })]);
-    rmSync((await one.call('e3d_usage')).state_file);
+    rmSync((await one.call('e3d_usage')).state_file, { force: true });
     const started = [await one.call('e3d_debate_start', ask('q1'))];
     expect(await two.refusal('e3d_debate', ask('impatient'))).toMatch(/slot is busy.*E3D_MCP_MAX_CONCURRENT/);
     for (const [client, name] of [
@@ -201,6 +201,19 @@ describe("the editor's own models", () => {
     expect(hints).toHaveLength(5);
     expect(hints).toContainEqual(['gpt', 'none']);
     expect(client.faults).toEqual([]);
+  });
+
+  test('an answer that is under way when the engine is killed is not asked for again', async () => {
+    const waiting = [];
+    const client = await editor(world, { sample: () => new Promise((resolve) => waiting.push(resolve)) });
+    const { result } = await openDebate(client, { question: 'Q', providers: ['a', 'mcp-sampling'] });
+    await expect.poll(() => waiting).toHaveLength(1);
+    await world.kill('server', 'worker');
+    waiting[0](answerAs('gpt-5'));
+    await expect.poll(() => waiting).toHaveLength(2);
+    waiting[1](answerAs('gpt-5'));
+    expect((await result).structuredContent).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
+    expect([waiting.length, client.faults]).toEqual([2, []]);
   });
 
   test('a refusal or a departed editor loses the seat, and a silent one times the debate out uncharged', async () => {
@@ -293,10 +306,15 @@ describe('over HTTP', () => {
   });
 
   test('the door checks tokens, hosts, origins, sizes and rates, and an open server will not face the network', async () => {
-    const env = { ...TOKENS, E3D_MCP_RATE_PER_MIN: '4', E3D_MCP_ALLOWED_ORIGINS: 'https://app.example' };
-    const [one, two, open] = await Promise.all([
-      httpServer(world, { ...env, E3D_MCP_AUTH_TOKENS: `carol:${ALICE},dave:${BOB}` }),
-      httpServer(world, { ...env, E3D_MCP_AUTH_TOKENS: `carol:${ALICE}`, E3D_MCP_PROVIDERS: 'a,absent' }),
+    const env = {
+      E3D_MCP_AUTH_TOKENS: `carol:${ALICE},dave:${BOB}`,
+      E3D_MCP_RATE_PER_MIN: '4',
+      E3D_MCP_ALLOWED_ORIGINS: 'https://app.example',
+    };
+    const [one, two, three, open] = await Promise.all([
+      httpServer(world, env),
+      httpServer(world, { ...env, E3D_MCP_PROVIDERS: 'a,absent' }),
+      httpServer(world, env),
       httpServer(world),
     ]);
     const carol = { authorization: `Bearer ${ALICE}` };
@@ -318,9 +336,11 @@ describe('over HTTP', () => {
 
     // Each server alone would allow its four. The minute may turn once meanwhile.
     const batch = JSON.stringify([1, 2, 3, 4].map((id) => ({ ...PING, id })));
-    const answers = await Promise.all([one, two, one].map(({ url }) => post(url, carol, batch)));
+    const answers = await Promise.all(
+      [one, two, three].map(({ url }) => post(url, { authorization: `Bearer ${BOB}` }, batch)),
+    );
     expect(Number(answers.find(({ statusCode }) => statusCode === 429).headers['retry-after'])).toBeGreaterThan(0);
-    expect((await post(one.url, { authorization: `Bearer ${BOB}` })).statusCode).toBe(200);
+    expect((await post(one.url, carol)).statusCode).toBe(200);
 
     const probe = async ({ url }, path) => (await fetch(new URL(path, url))).status;
     await expect.poll(() => probe(one, '/readyz')).toBe(200);

@@ -6,6 +6,7 @@ import { shellLine } from '../core/shell.ts';
 import { commitOf } from '../git/repository.ts';
 import { Job } from '../jobs/job.ts';
 import { checkPlanToken, issuePlanToken, spendPlanToken } from '../pipeline/plan-tokens.ts';
+import { jobOfRun, runsOf } from '../pipeline/runs.ts';
 import { usedBy } from '../spend/admission.ts';
 import { homePath, openHome } from '../system/home.ts';
 import { type CallerContext, lendEditor } from './caller.ts';
@@ -15,10 +16,12 @@ import { crewOf } from './crew.ts';
 import { decideIdea } from './decisions.ts';
 import { type DiscoveryOptions, startDiscovery } from './discovery.ts';
 import { openCase, tryGate } from './gate.ts';
-import { showIdea } from './ideas.ts';
+import { type IdeaDetail, showIdea } from './ideas.ts';
+import { type ImplementResult, lastFailureOf } from './implementation.ts';
+import { noteIdea } from './notes.ts';
 import { planOf, type RunPlan } from './plan.ts';
 import { repositoryFor } from './repository.ts';
-import { resumeIdea } from './resume.ts';
+import { cancelPaused, resumeIdea } from './resume.ts';
 
 export interface IdeaRequest {
   repo: string;
@@ -50,10 +53,8 @@ async function approvedIdea(context: CallerContext, request: Omit<IdeaRequest, '
   const idea = await showIdea(context, request);
   const approve = ideaCommand('approve', { ...request, id: idea.idea_id });
   if (!idea.approval_signed) {
-    const lack = idea.implementation_approval ? 'its approval was not signed here' : 'is not approved';
-    throw new UserError(
-      `${idea.idea_id} is ${idea.status}, and ${lack}. Use e3d_pilot_approve, or have the person run: ${approve}`,
-    );
+    const lack = idea.implementation_approval ? 'has an approval that was not signed here' : 'is not approved';
+    throw new UserError(`${idea.idea_id} ${lack}. Use e3d_pilot_approve, or have the person run: ${approve}`);
   }
   return idea;
 }
@@ -64,18 +65,35 @@ function lendIfNamed(context: CallerContext, repo: string, job: string): string 
   return job;
 }
 
+const CANCELLED = 'the paused run was cancelled';
+
+/** The next draft is told why the last run ended. So the caller's own reason is kept apart, in a note. */
+export async function cancelFor(context: CallerContext, request: IdeaRequest, reason: string) {
+  const cancelled = await cancelPaused(context, { ...request, note: CANCELLED });
+  await noteIdea(context, { ...request, text: `Cancelled ${cancelled.run_id}: ${reason}`, decision: true });
+  return cancelled;
+}
+
+/** What the ledger would tell the drafter besides the approved idea, unless it is our own record of a failure. */
+function unapprovedIn({ env }: CallerContext, idea: IdeaDetail): string[] {
+  const failure = lastFailureOf(idea);
+  const recorded = jobOfRun(homePath(env), runsOf(idea).at(-1))?.outcome<ImplementResult>()?.result?.failure?.reason;
+  const foreign = failure && failure !== CANCELLED && failure !== recorded ? [failure] : [];
+  return [...openRequests(idea.events).map(({ note }) => note ?? ''), ...foreign];
+}
+
 /** Drafts and negotiates, and always stops before any code is written. */
 export async function implementFor(context: CallerContext, given: IdeaRequest, confirm: Confirm): Promise<string> {
   const asked = async () => {
-    const { idea_id: id, approval_digest: digest, events } = await approvedIdea(context, given);
-    return { id, digest, changes: openRequests(events).map(({ note }) => note ?? '') };
+    const idea = await approvedIdea(context, given);
+    return { id: idea.idea_id, digest: idea.approval_digest, changes: unapprovedIn(context, idea) };
   };
   const seen = await asked();
   const request = { ...given, id: seen.id, digest: seen.digest };
   tryGate(await openCase(context, request), { signal: 'implement' }, { starts: true });
   if (seen.changes.length > 0) {
     const command = ideaCommand('implement', request, '--stop-before', 'execute');
-    await confirm(`Have these changes made to the work on ${seen.id}?`, seen.changes, command);
+    await confirm(`Work on ${seen.id} again, with this added to what you approved?`, seen.changes, command);
   }
   const hold = holdFor(1 + 2 * loadConfig(given.repo).providers.negotiate.length, 'read');
   const job = await admitJob(context, { repo: given.repo, hold }, async (timed) => {

@@ -58,10 +58,16 @@ async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea
   return commit;
 }
 
+/** Why the ledger says that the last try failed, if it did. */
+export function lastFailureOf({ outcomes }: Idea): string | undefined {
+  const last = outcomes.findLast(({ type }) => type === 'implementation');
+  const reason = last?.status === 'failed' && (last.targets?.[0]?.failure?.reason ?? last.failure_reason);
+  return reason ? String(reason) : undefined;
+}
+
 /** What people have asked for, and what went wrong the last time. */
 function feedbackOn({ idea, events, gate }: Case): string | undefined {
-  const last = idea.outcomes.findLast(({ type }) => type === 'implementation');
-  const failure = last?.status === 'failed' && (last.targets?.[0]?.failure?.reason ?? last.failure_reason);
+  const failure = lastFailureOf(idea);
   const output = jobOfRun(gate.home, runsOf({ events }).at(-1))?.outcome<ImplementResult>()?.result?.failure_output;
   const asked = openRequests(events).map(({ note }) => note);
   const before = failure && asked.length > 0 ? `An earlier try at this failed: ${failure}` : failure;

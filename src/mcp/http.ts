@@ -61,7 +61,11 @@ export async function serveHttp(contextFor: ContextFor, env: Env, host: string, 
       ...{ contextFor, principal, secrets: door.secrets },
       tools: REMOTE_TOOLS,
       remote: true,
-      connectionOf: ({ authInfo }) => authInfo?.extra?.closed as AbortSignal,
+      connectionOf({ authInfo, signal, requestId }) {
+        // A cancelled call gets no response, so nothing else would end its stream.
+        signal.addEventListener('abort', () => transport.closeSSEStream(requestId));
+        return authInfo?.extra?.closed as AbortSignal;
+      },
     });
     const session = { ...connection, principal, transport };
     if (!id) return session;

@@ -42,6 +42,8 @@ async function carryOut(options: Options): Promise<boolean> {
   } else if (http) {
     const { serveHttp } = await import('./http.ts');
     say(`e3d-mcp listening on ${await serveHttp(contextFor, settings(), host, Number(port))}`);
+    // As a container's first process it would otherwise ignore this. Debates go on without it.
+    process.once('SIGTERM', () => process.exit());
     return true;
   } else {
     const { serveStdio } = await import('./stdio.ts');

@@ -51,7 +51,10 @@ const KEEP_ALIVE_MS = 10_000;
 function jsonSchema(schema: z.ZodObject, io: 'input' | 'output'): ToolListing['inputSchema'] {
   // A client's validator may know only one dialect by name, and these schemas read the same in all.
   const { $schema, ...rest } = z.toJSONSchema(schema, { io });
-  return rest as ToolListing['inputSchema'];
+  // Clients that pass schemas on to Gemini take only one type in each place.
+  return JSON.parse(JSON.stringify(rest), (_, part) =>
+    Array.isArray(part?.type) ? { ...part, type: undefined, anyOf: part.type.map((type: string) => ({ type })) } : part,
+  );
 }
 
 const listings = new WeakMap<Tool, ToolListing>();

@@ -27,15 +27,18 @@ const newerNode = {
   },
 };
 
+export async function installOnce(folder, dependencies) {
+  const manifest = JSON.stringify({ private: true, dependencies });
+  if (readIfPresent(join(folder, 'installed')) === manifest) return;
+  console.error(`Installing ${Object.keys(dependencies).join(', ')} into ${folder}. This happens once.`);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'package.json'), manifest);
+  await execa('npm', ['install', '--prefix', folder, '--no-audit', '--no-fund'], { cwd: folder });
+  writeFileSync(join(folder, 'installed'), manifest);
+}
+
 export default async function setup(project) {
-  const manifest = JSON.stringify({ private: true, dependencies: PINNED });
-  if (readIfPresent(join(CACHE, 'installed')) !== manifest) {
-    console.error(`Installing the agent CLIs into ${CACHE}. This happens once.`);
-    mkdirSync(CACHE, { recursive: true });
-    writeFileSync(join(CACHE, 'package.json'), manifest);
-    await execa('npm', ['install', '--prefix', CACHE, '--no-audit', '--no-fund'], { cwd: CACHE });
-    writeFileSync(join(CACHE, 'installed'), manifest);
-  }
+  await installOnce(CACHE, PINNED);
   const node = await obtainTool(newerNode, { ...process.env, E3D_PILOT_CACHE_DIR: CACHE }, console.error);
   project.provide('clis', { bin: join(CACHE, 'node_modules/.bin'), node });
 }

@@ -39,7 +39,9 @@ const list = repoTool({
   },
 });
 
-const notes = z.array(z.looseObject({ actor: text, timestamp: text, text: text.optional() }));
+const notes = z.array(
+  z.object({ event_id: text, actor: text, timestamp: text, text: text.optional(), evidence_ref: maybeText.optional() }),
+);
 
 const context = repoTool({
   name: 'e3d_ideas_context',
@@ -48,16 +50,18 @@ const context = repoTool({
     'Returns what is known about an idea: its state, summary, decisions and findings. Read it before working on one.',
   effect: 'reads',
   input: { idea_id },
-  output: z.looseObject({
+  output: z.object({
     idea_id: text,
     status: text,
     title: maybeText,
     summary: maybeText,
+    dedup_rationale: maybeText,
+    scores: z.record(text, z.union([amount, text]).nullable()),
     decisions: notes,
     findings: notes,
     updated_at: text,
   }),
-  run: async ({ repo, idea_id: id }, call) => ({ ...(await ideaContext(call.context, { repo, id })) }),
+  run: ({ repo, idea_id: id }, call) => ideaContext(call.context, { repo, id }),
 });
 
 const note = repoTool({

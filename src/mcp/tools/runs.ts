@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { type Confirm, discoverFor, executeFor, implementFor, showPlan } from '../../app/caller-runs.ts';
+import { type Confirm, cancelFor, discoverFor, executeFor, implementFor, showPlan } from '../../app/caller-runs.ts';
 import { jobStatus } from '../../app/job-status.ts';
-import { cancelPaused } from '../../app/resume.ts';
 import { FOCUSES } from '../../core/discovery/types.ts';
 import { UserError } from '../../core/errors.ts';
 import { count, paragraphs } from '../../core/text.ts';
@@ -31,7 +30,7 @@ const confirmer =
     if (reply.answer === 'no') throw new UserError('The person declined, so nothing was started.');
     if (reply.answer === 'unasked') {
       throw new UserError(
-        `This would follow a change request or a spec edit that the idea's approval does not cover, so it needs the person. ${reply.why} They can run: ${command}`,
+        `This would follow instructions that the idea's approval does not cover, such as a change request or an edited spec, so it needs the person. ${reply.why} They can run: ${command}`,
       );
     }
   };
@@ -124,12 +123,13 @@ const execute = repoTool({
 const cancel = repoTool({
   name: 'e3d_pilot_cancel_paused',
   title: 'Cancel a paused run',
-  description: 'Ends an implementation that is paused, so that the idea can be implemented afresh.',
+  description:
+    'Ends an implementation that is paused, so that the idea can be implemented afresh. The reason is recorded, and does not steer the next draft.',
   effect: 'stops',
   input: { idea_id, reason: words(500) },
   output: z.object({ idea_id: text, run_id: text, outcome: z.literal('cancelled') }),
   async run({ repo, idea_id: id, reason }, { context, actor }) {
-    return { ...(await cancelPaused(context, { repo, id, actor, note: reason })), outcome: 'cancelled' } as const;
+    return { ...(await cancelFor(context, { repo, id, actor }, reason)), outcome: 'cancelled' } as const;
   },
 });
 
