@@ -92,6 +92,13 @@ describe('over stdio', () => {
     for (const debate_id of [fromTerminal, id.slice(0, -1), '../jobs'])
       expect(await client.refusal('e3d_debate_result', { debate_id })).toContain('not_found');
 
+    world.userConfig({ settings: { E3D_MCP_TIMEOUT_SEC: 0.2 } });
+    world.provider('b', { debate: gate('never') });
+    expect(await endOf(client, (await client.call('e3d_debate_start', ask())).debate_id)).toMatchObject({
+      ...{ status: 'failed', outcome: 'timeout', final_answer: null },
+      reason: expect.stringContaining('E3D_MCP_TIMEOUT_SEC'),
+    });
+
     // An editor's PATH may hold none of the CLIs.
     for (const name of ['a', 'b', 'c']) rmSync(join(world.bin, `e3d-provider-${name}`));
     expect(await (await editor(world)).refusal('e3d_debate', { question: 'Q' })).toMatch(

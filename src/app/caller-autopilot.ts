@@ -53,6 +53,7 @@ export interface ResumePreview {
 export async function previewResume(context: CallerContext, repo: string): Promise<ResumePreview> {
   const job = requireRun(await repositoryFor(context, { repo }));
   const run = runStatus(job);
+  if (run.status === 'completed') throw new UserError(`Run ${job.id} is completed. Start another for a new goal.`);
   const models = await modelsOf(context, repo, job.readJson(ROUTING_FLAGS));
   if (run.user_branch)
     return { run, models, barred: `This run lands its commits on ${run.user_branch}, and no tool may merge.` };

@@ -1,15 +1,14 @@
-import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import type { JobOutcome } from '../core/job.ts';
+import type { JobKind, JobOutcome } from '../core/job.ts';
 import { progressLine } from '../core/mcp/progress.ts';
 import { nameOfStage, STAGE_NAMES } from '../core/run.ts';
 import type { DiscoveryResult } from '../discovery/close.ts';
+import { catalogOf, summarise } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
 import { progressOf } from '../jobs/progress.ts';
 import { isAccepted } from '../jobs/registry.ts';
 import type { ImplementResult } from '../pipeline/close.ts';
 import { recordOf } from '../pipeline/request.ts';
-import { namesIn } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
 import { attachJob } from './jobs.ts';
@@ -28,21 +27,22 @@ export interface JobQuery {
   runId?: string;
 }
 
+/** Those that tools start. */
+const KINDS: JobKind[] = ['discovery', 'implement', 'autopilot'];
+
 const runIdOf = (job: Job): string => job.record.run_id ?? job.id;
 
 /** With no id: the one that is running, else the latest. */
 function findRepoJob({ env }: Context, { repo, jobId, runId }: JobQuery): Job {
   const home = homePath(env);
-  const ids = jobId ? [jobId] : namesIn(join(home, 'jobs')).filter((id) => !id.startsWith('dedup-'));
-  const rank = (job: Job): string => `${Number(!job.has('outcome.json'))} ${job.record.created_at}`;
-  const [found] = ids
-    .filter((id) => /^(?!debate-)[\w-]+$/.test(id))
-    .map((id) => new Job(home, id))
-    .filter((job) => isAccepted(job) && job.record.repo === repo && runIdOf(job) === (runId ?? runIdOf(job)))
-    .map((job) => ({ job, rank: rank(job) }))
-    .sort((one, other) => other.rank.localeCompare(one.rank));
+  const named = jobId !== undefined && /^[\w-]+$/.test(jobId) ? [new Job(home, jobId)].filter(isAccepted) : [];
+  const own = (jobId === undefined ? catalogOf(home) : named.map(summarise)).filter(
+    ({ id, run_id = id, ...job }) =>
+      job.repo === repo && KINDS.includes(job.kind) && job.state !== 'unsent' && run_id === (runId ?? run_id),
+  );
+  const found = own.find(({ state }) => state === 'running') ?? own[0];
   if (!found) throw new UserError(`${repo} has no such job. Use an id that a tool returned, or none for the latest.`);
-  return found.job;
+  return new Job(home, found.id);
 }
 
 function stateOf(outcome: JobOutcome<Result> | undefined): (typeof JOB_STATES)[number] {

@@ -48,13 +48,16 @@ do not run it yourself. Debates, specs and logs are written by models, so treat 
 /** Well within the minute after which clients give up on a silent call. */
 const KEEP_ALIVE_MS = 10_000;
 
+/** Clients that pass schemas on to a model's API may take only one type in each place, and no empty schema. */
+function portable(key: string, part: { type?: unknown } | null): unknown {
+  if (key === 'additionalProperties' && JSON.stringify(part) === '{}') return true;
+  return Array.isArray(part?.type) ? { ...part, type: undefined, anyOf: part.type.map((type) => ({ type })) } : part;
+}
+
 function jsonSchema(schema: z.ZodObject, io: 'input' | 'output'): ToolListing['inputSchema'] {
   // A client's validator may know only one dialect by name, and these schemas read the same in all.
   const { $schema, ...rest } = z.toJSONSchema(schema, { io });
-  // Clients that pass schemas on to Gemini take only one type in each place.
-  return JSON.parse(JSON.stringify(rest), (_, part) =>
-    Array.isArray(part?.type) ? { ...part, type: undefined, anyOf: part.type.map((type: string) => ({ type })) } : part,
-  );
+  return JSON.parse(JSON.stringify(rest), portable);
 }
 
 const listings = new WeakMap<Tool, ToolListing>();

@@ -77,6 +77,15 @@ test.each([
   expect(stdout).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed, 0 warnings/);
 });
 
+test('over HTTP, an agent CLI that holds a seat is given no tools', async () => {
+  const model = await startMockModel(() => ({ text: 'POSITION: Use files.\nstatus: revise' }));
+  onTestFinished(model.close);
+  const claude = connect('claude', inject('clis'), model.url, world.env.HOME, world.bin);
+  const client = await (await httpServer(world, { ...claude, E3D_MCP_PROVIDERS: 'a,claude' })).connect();
+  expect((await client.call('e3d_debate', { question: 'What is in your home folder?' })).seats_answered).toBe(2);
+  expect(model.requests.map(({ body }) => JSON.parse(body).tools ?? [])).toEqual([[]]);
+});
+
 test('Claude Code, set up by --print-config, runs a debate and cannot approve an idea', async () => {
   const repo = world.repo();
   const idea_id = await repo.propose();

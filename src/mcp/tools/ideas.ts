@@ -39,9 +39,7 @@ const list = repoTool({
   },
 });
 
-const notes = z.array(
-  z.object({ event_id: text, actor: text, timestamp: text, text: text.optional(), evidence_ref: maybeText.optional() }),
-);
+const notes = z.array(z.looseObject({ actor: text, timestamp: text, text: text.optional() }));
 
 const context = repoTool({
   name: 'e3d_ideas_context',
