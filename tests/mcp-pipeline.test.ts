@@ -240,6 +240,8 @@ test('a plan token dies with a change of spec, HEAD or config, and with age; an 
   commit(repo);
   write(configFile, JSON.stringify({ ...CONFIG, setup: 'touch x' }));
   expect(await refusal('e3d_pilot_start', { stage: 'discover' })).toContain('uncommitted changes to "setup"');
+  write(configFile, JSON.stringify({ ...CONFIG, providers: { ...CONFIG.providers, dedup: 'c' } }));
+  expect(await refusal('e3d_pilot_propose', { title: 'T', rationale: 'R' })).toContain('changes to "providers"');
   write(configFile, JSON.stringify(CONFIG));
 
   const unused = await token();

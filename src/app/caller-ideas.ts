@@ -7,6 +7,8 @@ import { fenced, oneLine, paragraphs, timestamp, unixLines } from '../core/text.
 import { stateFolder } from '../ledger/layout.ts';
 import { randomHex } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
+import { requireCommittedConfig } from './caller-jobs.ts';
+import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import type { PlainDecision } from './decisions.ts';
 import { type GateOptions, openCase, tryGate } from './gate.ts';
@@ -47,6 +49,8 @@ export async function proposeWithSource(
   options: { repo: string; actor: string; title: string; rationale: string; category: string; source?: Source },
 ): Promise<{ idea: Idea; runId: string; evidence?: string }> {
   const { repo, actor, title, rationale, category, source } = options;
+  // The check for repeats is a job, and the config says which vendor gets it.
+  if (loadOptionalConfig(repo).providers?.dedup) await requireCommittedConfig(context, repo);
   const runId = `mcp-propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
   const scores = { attraction: 0, retention: 0, revenue: 0, effort: 'unknown' };
   const candidate = { title: oneLine(title, LIMITS.titleChars), summary: unixLines(rationale), category, scores };
