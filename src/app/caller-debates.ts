@@ -19,7 +19,7 @@ import { type DebateOutcome, startDebate, type Terms } from './debate.ts';
 import { attachJob, cancelJob } from './jobs.ts';
 import { panelFor } from './panel.ts';
 
-const MODES = { quick: { rounds: 1, maxWords: 80 }, thorough: { rounds: 2, maxWords: 200 } };
+export const MODES = { quick: { rounds: 1, maxWords: 80 }, thorough: { rounds: 2, maxWords: 200 } };
 /** What a prompt holds besides the question and earlier answers. */
 const INSTRUCTION_TOKENS = 400;
 const TOKENS_PER_WORD = 2;
@@ -34,14 +34,14 @@ export interface DebateAsk {
 }
 
 /** Every round in full, and the synthesis. Each call rereads the answers before it. */
-function worstCase(question: string, seats: number, rounds: number, maxWords: number): Hold {
+export function worstCase(question: string, seats: number, rounds: number, maxWords: number): Hold {
   const callAfter = (done: number): number =>
     tokensIn(question) + INSTRUCTION_TOKENS + done * seats * maxWords * TOKENS_PER_WORD + allowanceOf('text');
   const turns = Array.from({ length: rounds }, (_, done) => seats * callAfter(done));
   return { calls: seats * rounds + 1, tokens: turns.reduce((sum, tokens) => sum + tokens, callAfter(rounds)) };
 }
 
-function timeLimitOf({ env, visitor }: CallerContext, editorWaits: boolean): Terms['timeLimit'] {
+export function timeLimitOf({ env, visitor }: CallerContext, editorWaits: boolean): Terms['timeLimit'] {
   const { timeout, samplingTimeout } = mcpSettings;
   const seconds = timeout.read(env) ?? (visitor.remote ? REMOTE_DEFAULTS.timeoutSeconds : LOCAL_TIMEOUT_SECONDS);
   return editorWaits && samplingTimeout.read(env) < seconds
@@ -49,9 +49,31 @@ function timeLimitOf({ env, visitor }: CallerContext, editorWaits: boolean): Ter
     : { seconds, setting: timeout.name };
 }
 
+/** There is neither a free slot nor room in the queue. */
+export class Busy extends UserError {}
+
+/** A ticket under the caller's caps, with a place in the queue if no slot is free. */
+export async function takePlace({ env, profile }: CallerContext, hold: Hold, patienceMs?: number) {
+  const slots = mcpSettings.maxConcurrent.read(env);
+  let queues = false;
+  const ticket = await takeTicket(openHome(env), profile.caller, { hold }, (ahead) => {
+    const debates = ahead.filter(({ repo }) => !repo);
+    queues = debates.length >= slots;
+    const waiting = debates.slice(slots).filter(({ principal }) => principal === profile.caller.principal);
+    if (queues && patienceMs === 0) throw new Busy(`Nothing was started: ${ALL_SLOTS_BUSY}.`);
+    if (queues && waiting.length >= mcpSettings.maxQueued.read(env)) {
+      throw new Busy(
+        `Nothing was started: every debate slot is busy and the queue is full. Try again later, or raise ${mcpSettings.maxQueued.name}.`,
+      );
+    }
+  });
+  const giveUpAt = patienceMs && Date.now() + patienceMs;
+  return { ticket, place: queues ? { serial: ticket.serial, slots, giveUpAt } : undefined };
+}
+
 /** Lets the debate in under the server's caps, and starts it. `waitedFor` is the request's digest if its call stays open. */
 async function admit(context: CallerContext, ask: DebateAsk, waitedFor?: string): Promise<string> {
-  const { env, profile } = context;
+  const { env } = context;
   const { question, mode, maxWords = MODES[mode].maxWords } = ask;
   const mostRounds = mcpSettings.maxRounds.read(env);
   const rounds = ask.rounds ?? Math.min(MODES[mode].rounds, mostRounds);
@@ -62,21 +84,8 @@ async function admit(context: CallerContext, ask: DebateAsk, waitedFor?: string)
   }
   const { seats, synthesizer, ...selection } = await panelFor(context, ask.providers);
   const home = openHome(env);
-  const slots = mcpSettings.maxConcurrent.read(env);
   const patienceMs = waitedFor ? mcpSettings.queueWait.read(env) * 1000 : undefined;
-  let queues = false;
-  const hold = worstCase(question, seats.length, rounds, maxWords);
-  const ticket = await takeTicket(home, profile.caller, { hold }, (ahead) => {
-    const debates = ahead.filter(({ repo }) => !repo);
-    queues = debates.length >= slots;
-    const waiting = debates.slice(slots).filter(({ principal }) => principal === profile.caller.principal);
-    if (queues && patienceMs === 0) throw new UserError(`Nothing was started: ${ALL_SLOTS_BUSY}.`);
-    if (queues && waiting.length >= mcpSettings.maxQueued.read(env)) {
-      throw new UserError(
-        `Nothing was started: every debate slot is busy and the queue is full. Try again later, or raise ${mcpSettings.maxQueued.name}.`,
-      );
-    }
-  });
+  const { ticket, place } = await takePlace(context, worstCase(question, seats.length, rounds, maxWords), patienceMs);
 
   const samples = seats.some(isSampling);
   const webSearch = ask.webSearch === false ? 'off' : 'on';
@@ -87,7 +96,7 @@ async function admit(context: CallerContext, ask: DebateAsk, waitedFor?: string)
       { question, providers: seats, synthesizer, rounds, maxWords, webSearch },
       {
         request: { mode, ...selection },
-        place: queues ? { serial: ticket.serial, slots, giveUpAt: patienceMs && Date.now() + patienceMs } : undefined,
+        place,
         timeLimit: timeLimitOf(context, samples && waitedFor !== undefined),
         onAccepted(job) {
           isOwed = true;
@@ -102,7 +111,7 @@ async function admit(context: CallerContext, ask: DebateAsk, waitedFor?: string)
   }
 }
 
-const digestOf = ({ visitor }: CallerContext, ask: DebateAsk): string =>
+export const digestOf = ({ visitor }: CallerContext, ask: DebateAsk): string =>
   sha256(canonical({ principal: visitor.principal, ask })).slice(0, 32);
 
 export interface DebateState {
@@ -121,7 +130,7 @@ export interface DebateState {
 function ownDebate({ env, visitor }: CallerContext, id: string): Job {
   const job = new Job(homePath(env), id);
   const isOwn =
-    /^debate-[\w-]{1,40}$/.test(id) &&
+    /^(?:debate-|dbt_)[\w-]{1,40}$/.test(id) &&
     isAccepted(job) &&
     job.readJson<DebateRequest>(DEBATE_REQUEST).principal === visitor.principal;
   if (!isOwn) throw new UserError('not_found: you have no debate with this id. Use the id that starting it returned.');

@@ -4,7 +4,7 @@ import { type Sampler, samplingQueue } from '../core/mcp/sampling.ts';
 import { mcpSettings, REMOTE_DEFAULTS } from '../core/mcp/settings.ts';
 import type { Caller } from '../core/profile.ts';
 import type { Env } from '../core/setting.ts';
-import { pipelineSettings } from '../core/settings.ts';
+import { debateSettings, pipelineSettings } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import { ensureFolder, namesIn } from '../system/files.ts';
 import { openHome } from '../system/home.ts';
@@ -46,7 +46,10 @@ export function callerContexts(shell: Env, cwd: string, log: Context['say']) {
     // Providers and agents get a job's environment, and have no business with the server's tokens.
     const { [mcpSettings.authTokens.name]: _, ...kept } = profile.env;
     const env = { ...kept, [pipelineSettings.maxPhases.name]: String(Math.min(...phases)) };
-    return { ...shared, say, env, visitor, profile: { ...profile, env, caller: callerOf(visitor, env) } };
+    // A stand-in would show a stranger's question to a vendor that is not on the panel.
+    if (visitor.remote) env[debateSettings.synthesisFallback.name] = 'off';
+    const fallbacks = visitor.remote ? {} : profile.fallbacks;
+    return { ...shared, say, env, visitor, profile: { ...profile, env, fallbacks, caller: callerOf(visitor, env) } };
   };
 }
 

@@ -154,13 +154,15 @@ async function destinationOf(
 
 /** What a server adds to a debate that it starts for a caller. */
 export interface Terms extends Pick<DebatePlan, 'place' | 'timeLimit'> {
-  request: Pick<DebateRequest, 'mode' | 'selection' | 'selectionNote'>;
+  /** Given when the debate's id is known before it starts. The job is then listed without its question. */
+  id?: string;
+  request: Pick<DebateRequest, 'mode' | 'selection' | 'selectionNote' | 'answerBytes' | 'order'>;
   /** Called as soon as the job is owed, before its workflow starts. */
   onAccepted(job: string): void;
 }
 
-/** Checks everything, starts the debate, and returns its job's id. */
-export async function startDebate(context: Context, given: DebateOptions, terms?: Terms): Promise<string> {
+/** Throws if the debate could not start. It changes nothing. */
+export async function planDebate(context: Context, given: DebateOptions, terms?: Terms) {
   const options = validate(optionsSchema, given, 'An option');
   const material = materialOf(context, options);
   const { voices, ...selection } = await seatsOf(context, options.providers);
@@ -183,15 +185,22 @@ export async function startDebate(context: Context, given: DebateOptions, terms?
   const firstRound = await Promise.all(priced.map((voice) => estimateOf(voice, 'text', prompt, context.profile)));
   const least = [...firstRound, ...(plan.rounds > 1 ? firstRound : []), ...firstRound.slice(0, 1)];
   checkCanStart(context, least.length, least);
+  return { options, material, selection, webSearch, plan };
+}
+
+/** Checks everything, starts the debate, and returns its job's id. */
+export async function startDebate(context: Context, given: DebateOptions, terms?: Terms): Promise<string> {
+  const { options, material, selection, webSearch, plan } = await planDebate(context, given, terms);
+  const { seats } = plan;
   const { outDir, link } = await destinationOf(context, options);
   if (selection.selection === 'auto') context.say(selection.selectionNote);
 
   const session = await context.session();
   const summary = `${seats.join(', ')}: up to ${count(plan.rounds, 'round')}`;
   const job = newJob(context, {
-    id: `debate-${randomHex(12)}`,
+    id: terms?.id ?? `debate-${randomHex(12)}`,
     kind: 'debate',
-    label: oneLine(material.question, 100),
+    label: terms?.id ? summary : oneLine(material.question, 100),
     summary,
     repo: link?.repo,
     idea_id: link?.ideaId,

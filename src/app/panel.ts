@@ -42,6 +42,32 @@ async function automaticSeats(context: CallerContext, isAllowed: (spec: string) 
   return seats;
 }
 
+export const requiredSeats = ({ env, visitor }: CallerContext): string[] =>
+  visitor.remote ? providerList(mcpSettings.requiredProviders.read(env) ?? '') : [];
+
+export function isUsable(context: CallerContext, spec: string): boolean {
+  try {
+    return Boolean(usable(context, spec));
+  } catch (error) {
+    if (error instanceof UserError) return false;
+    throw error;
+  }
+}
+
+/** Throws if the settings of a server for remote callers contradict each other. */
+export function checkPanelSettings(context: CallerContext): void {
+  const { allowedProviders, requiredProviders, providers, maxProviders } = mcpSettings;
+  const allowed = providerList(allowedProviders.read(context.env) ?? '');
+  for (const { name, read } of allowed.length > 0 ? [providers, requiredProviders] : [requiredProviders]) {
+    const outside = providerList(read(context.env) ?? '').find((spec) => !allowed.includes(spec));
+    if (outside) throw new UserError(`${name} names "${outside}". Add it to ${allowedProviders.name}, or take it out.`);
+  }
+  if (requiredSeats(context).length > maxProviders.read(context.env))
+    throw new UserError(
+      `${requiredProviders.name} names more seats than ${maxProviders.name} allows. Change one of them.`,
+    );
+}
+
 /** The seats of a caller's debate, within what the operator allows. No model is called. */
 export async function panelFor(context: CallerContext, given?: string[]): Promise<Panel> {
   const { env, profile, visitor } = context;
@@ -54,8 +80,14 @@ export async function panelFor(context: CallerContext, given?: string[]): Promis
   const isAllowed = (spec: string): boolean =>
     (allowed.length === 0 && !narrowing) || allowed.includes(spec) || (isSampling(spec) && allowed.includes(SAMPLING));
 
-  const seats = given ?? (pin ? pinned : await automaticSeats(context, isAllowed));
+  const required = requiredSeats(context);
+  const absent = required.find((spec) => !isUsable(context, spec));
+  if (absent)
+    throw new UserError(`required_provider_unavailable: every debate needs ${absent}, which is down. Try again later.`);
+  const named = given ?? (pin ? pinned : undefined);
   const most = mcpSettings.maxProviders.read(env);
+  const others = (named ?? (await automaticSeats(context, isAllowed))).filter((spec) => !required.includes(spec));
+  const seats = [...required, ...others].slice(0, named ? undefined : most);
   if (seats.length > most) {
     throw new UserError(
       `This server allows ${most} providers in a debate, and got ${seats.length}. Name fewer, or raise ${mcpSettings.maxProviders.name}.`,

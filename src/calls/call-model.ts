@@ -64,6 +64,7 @@ function providerCall(
     lastingDir: processDir(job, `${request.id}.all`),
     redact: (text) => job.redact(text),
     timeoutMs: (voice.provider.timeout?.(job.env) ?? general.read(job.env)) * 1000,
+    maxTokens: job.access.profile.caller?.replyTokens?.[voice.spec],
     maxTurns: callSettings.maxTurns.read(job.env),
     signal,
     search: Boolean(request.search && voice.provider.searches),

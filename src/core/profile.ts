@@ -49,6 +49,8 @@ export interface Caller {
   dailyTokens?: number;
   /** When the job must have ended, in epoch milliseconds. */
   deadline?: number;
+  /** The most tokens that each seat may write in one reply. */
+  replyTokens?: Record<string, number>;
   /** The server's process, when the caller's editor lends its own models. */
   editorPid?: number;
 }

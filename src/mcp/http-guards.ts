@@ -18,20 +18,28 @@ export class Refusal extends Error {
   }
 }
 
-function isLoopback(host: string): boolean {
+export const unauthorized = (): Refusal =>
+  new Refusal(401, 'Send a valid token as "Authorization: Bearer <token>".', {
+    'www-authenticate': 'Bearer realm="e3d-pilot"',
+  });
+
+export function isLoopback(host: string): boolean {
   return ['localhost', '::1', '[::1]'].includes(host) || (isIP(host) === 4 && host.startsWith('127.'));
 }
 
 const nameIn = (host = ''): string => host.toLowerCase().replace(/:\d+$/, '');
 
-/** Who may come in at a server bound to `bind`. Throws if the settings would leave it open to the network. */
-export function doorOf(env: Env, bind: string) {
+/**
+ * Who may come in at a server bound to `bind`. Throws if the settings would leave it open to the network, unless it
+ * `isGuarded` by something other than tokens.
+ */
+export function doorOf(env: Env, bind: string, isGuarded = false) {
   const { allowedHosts, allowedOrigins, authTokens } = mcpSettings;
   const tokens = readTokens(env);
   const hosts = providerList(allowedHosts.read(env) ?? '').map(nameIn);
   const origins = providerList(allowedOrigins.read(env) ?? '').map((origin) => origin.replace(/\/$/, ''));
   const exposed = [bind, ...hosts].find((host) => !isLoopback(host));
-  if (exposed !== undefined && tokens.length === 0) {
+  if (exposed !== undefined && tokens.length === 0 && !isGuarded) {
     throw new UserError(
       `Serving "${exposed}" without tokens would let anyone spend your model credits. Set ${authTokens.name}="name:token".`,
     );
@@ -55,9 +63,7 @@ export function doorOf(env: Env, bind: string) {
     }
     const name = bearerOf(tokens, headers.authorization);
     if (name) return name;
-    throw new Refusal(401, 'Send a valid token as "Authorization: Bearer <token>".', {
-      'www-authenticate': 'Bearer realm="e3d-pilot"',
-    });
+    throw unauthorized();
   }
 
   return { checkAddress, identify, secrets: tokens.map(({ secret }) => secret) };

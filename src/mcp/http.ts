@@ -7,12 +7,12 @@ import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/
 import { isInitializeRequest, isJSONRPCNotification } from '@modelcontextprotocol/sdk/types.js';
 import { type CallerContext, type ContextFor, countRequests } from '../app/caller.ts';
 import { checkCanStart } from '../app/new-job.ts';
-import { panelFor } from '../app/panel.ts';
+import { checkPanelSettings, panelFor } from '../app/panel.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import type { Env } from '../core/setting.ts';
 import { doorOf, Refusal, readJsonBody } from './http-guards.ts';
-import { type Connection, connectServer } from './server.ts';
+import { type Connection, connectServer, type Terms } from './server.ts';
 import { PRINCIPALS } from './tokens.ts';
 import { REMOTE_TOOLS } from './tools/index.ts';
 
@@ -24,17 +24,25 @@ interface Session extends Connection {
   transport: StreamableHTTPServerTransport;
 }
 
-function reply(response: ServerResponse, status: number, body: object, headers: object = {}): void {
+/** What a server whose callers are known to another service has in place of tokens. */
+export interface Hosting {
+  /** Throws a `Refusal` for a stranger. */
+  admit(request: IncomingMessage): Promise<{ principal: string; terms: Terms }>;
+  /** Throws when no debate could start. */
+  checkReady(): Promise<unknown>;
+}
+
+export function reply(response: ServerResponse, status: number, body: object, headers: object = {}): void {
   response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store', ...headers });
   response.end(JSON.stringify(body));
 }
 
 /** Whether a debate could start. Anyone may ask, so the check runs at most once in a while, and only the log says why not. */
-function readiness(context: () => CallerContext): () => Promise<boolean> {
+function readiness(context: () => CallerContext, hosting?: Hosting): () => Promise<boolean> {
   let last = { until: 0, ready: Promise.resolve(false), problem: '' };
   const check = async (): Promise<boolean> => {
     const problem = await Promise.resolve(context)
-      .then((make) => Promise.all([make().keepEngineUp(), panelFor(make())]))
+      .then((make) => Promise.all([make().keepEngineUp(), hosting ? hosting.checkReady() : panelFor(make())]))
       .then(() => '', rootMessage);
     if (problem && problem !== last.problem) console.error(`Not ready: ${problem}`);
     last = { ...last, until: Date.now() + READY_CHECK_MS, problem };
@@ -47,11 +55,18 @@ function readiness(context: () => CallerContext): () => Promise<boolean> {
 }
 
 /** Serves debates over streamable HTTP at /mcp, and returns the address once it listens. `env` still holds the tokens. */
-export async function serveHttp(contextFor: ContextFor, env: Env, host: string, port: number): Promise<string> {
-  const door = doorOf(env, host);
+export async function serveHttp(
+  contextFor: ContextFor,
+  env: Env,
+  host: string,
+  port: number,
+  hosting?: Hosting,
+): Promise<string> {
+  const door = doorOf(env, host, hosting !== undefined);
   const contextOf = (principal: string): CallerContext => contextFor({ principal, remote: true });
   checkCanStart(contextOf(PRINCIPALS.anonymous), 0);
-  const isReady = readiness(() => contextOf(PRINCIPALS.anonymous));
+  checkPanelSettings(contextOf(PRINCIPALS.anonymous));
+  const isReady = readiness(() => contextOf(PRINCIPALS.anonymous), hosting);
   /** The least recently used first. A session holds no result, so a client that loses one only has to begin again. */
   const sessions = new Map<string, Session>();
 
@@ -61,6 +76,7 @@ export async function serveHttp(contextFor: ContextFor, env: Env, host: string, 
       ...{ contextFor, principal, secrets: door.secrets },
       tools: REMOTE_TOOLS,
       remote: true,
+      termsOf: ({ authInfo }) => authInfo?.extra?.terms as Terms | undefined,
       connectionOf({ authInfo, signal, requestId }) {
         // A cancelled call gets no response, so nothing else would end its stream.
         signal.addEventListener('abort', () => transport.closeSSEStream(requestId));
@@ -97,11 +113,11 @@ export async function serveHttp(contextFor: ContextFor, env: Env, host: string, 
     const closed = new AbortController();
     response.once('close', () => closed.abort());
     door.checkAddress(request);
-    const principal = door.identify(request);
+    const { principal, terms } = (await hosting?.admit(request)) ?? { principal: door.identify(request) };
     if (request.method !== 'POST' && request.method !== 'DELETE')
       throw new Refusal(405, 'This server sends nothing unasked. Use POST.', { allow: 'POST, DELETE' });
 
-    const context = contextOf(principal);
+    const context = (terms?.contextFor ?? contextFor)({ principal, remote: true });
     const body =
       request.method === 'POST' ? await readJsonBody(request, mcpSettings.bodyBytes.read(context.env)) : undefined;
     const id = request.headers['mcp-session-id'] as string | undefined;
@@ -111,7 +127,7 @@ export async function serveHttp(contextFor: ContextFor, env: Env, host: string, 
     if (wait) throw new Refusal(429, `Too many requests. Try again in ${wait} s.`, { 'retry-after': String(wait) });
 
     const { transport } = await sessionFor(id, principal, body);
-    const auth = { token: '', clientId: principal, scopes: [], extra: { closed: closed.signal } };
+    const auth = { token: '', clientId: principal, scopes: [], extra: { closed: closed.signal, terms } };
     await transport.handleRequest(Object.assign(request, { auth }), response, body);
   }
 

@@ -39,7 +39,11 @@ export interface ServerOptions {
   secrets: string[];
   /** Aborts when the connection that carried this request is lost. */
   connectionOf(extra: Extra): AbortSignal;
+  /** Where what a caller may do can change from one request to the next. */
+  termsOf?(extra: Extra): Terms | undefined;
 }
+
+export type Terms = Pick<ServerOptions, 'contextFor' | 'tools' | 'secrets'>;
 
 const INSTRUCTIONS = `Use e3d_debate for a second opinion on a contestable decision, not for lookups. Each tool's description says whether it \
 spends credits. Only the person can approve an idea or start autopilot: when a tool returns a command, show it to them and \
@@ -63,11 +67,14 @@ function jsonSchema(schema: z.ZodObject, io: 'input' | 'output'): ToolListing['i
 const listings = new WeakMap<Tool, ToolListing>();
 
 function listingOf(tool: Tool): ToolListing {
-  const { name, title, description, annotations, input, output } = tool;
+  const { name, title, description, annotations, input, output, failure } = tool;
   const listing = listings.get(tool) ?? {
     ...{ name, title, description, annotations },
     inputSchema: jsonSchema(input, 'input'),
-    outputSchema: jsonSchema(output, 'output'),
+    // Clients check even a failure's data against this.
+    outputSchema: failure?.shape
+      ? { type: 'object', anyOf: [output, failure.shape].map((shape) => jsonSchema(shape, 'output')) }
+      : jsonSchema(output, 'output'),
   };
   listings.set(tool, listing);
   return listing;
@@ -130,6 +137,8 @@ async function callTool(
   } catch (error) {
     const isExpected = error instanceof UserError || extra.signal.aborted;
     if (!isExpected) console.error(clean(`${tool.name} failed: ${(error as Error).stack ?? error}`));
+    const own = tool.failure?.of(error);
+    if (own) return { isError: true, content: [{ type: 'text', text: clean(own.text) }], structuredContent: own.data };
     const message = isExpected || !remote ? rootMessage(error) : 'the server failed. Its log says why.';
     return { isError: true, content: [{ type: 'text', text: `error: ${oneLine(clean(message), 4000)}` }] };
   } finally {
@@ -139,23 +148,28 @@ async function callTool(
 
 /** Serves one client. `settled` waits for the calls that are under way. */
 export async function connectServer(transport: Transport, options: ServerOptions) {
-  const { tools } = options;
+  const optionsFor = (extra: Extra): ServerOptions => ({ ...options, ...options.termsOf?.(extra) });
   const server = new Server(
     { name: 'e3d-pilot', version: VERSION },
     { capabilities: { tools: {}, prompts: {} }, instructions: INSTRUCTIONS },
   );
   const calls = new Set<Promise<unknown>>();
-  const prompts = promptsFor(tools);
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map(listingOf) }));
+  const prompts = (extra: Extra) => promptsFor(optionsFor(extra).tools);
+  server.setRequestHandler(ListToolsRequestSchema, (_, extra) => ({ tools: optionsFor(extra).tools.map(listingOf) }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, extra) => {
-    const tool = tools.find(({ name }) => name === params.name);
+    const present = optionsFor(extra);
+    const tool = present.tools.find(({ name }) => name === params.name);
     if (!tool) throw new McpError(ErrorCode.InvalidParams, `Unknown tool: ${oneLine(params.name, 100)}`);
-    const call = callTool(server, options, tool, params.arguments, extra).finally(() => calls.delete(call));
+    const call = callTool(server, present, tool, params.arguments, extra).finally(() => calls.delete(call));
     calls.add(call);
     return call;
   });
-  server.setRequestHandler(ListPromptsRequestSchema, () => ({ prompts: prompts.map(({ listing }) => listing) }));
-  server.setRequestHandler(GetPromptRequestSchema, ({ params }) => fillPrompt(prompts, params.name, params.arguments));
+  server.setRequestHandler(ListPromptsRequestSchema, (_, extra) => ({
+    prompts: prompts(extra).map(({ listing }) => listing),
+  }));
+  server.setRequestHandler(GetPromptRequestSchema, ({ params }, extra) =>
+    fillPrompt(prompts(extra), params.name, params.arguments),
+  );
   await server.connect(transport);
   return { server, isBusy: () => calls.size > 0, settled: () => Promise.allSettled(calls) };
 }

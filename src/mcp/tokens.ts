@@ -36,8 +36,10 @@ export function readTokens(env: Env): Token[] {
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 
+export const tokenIn = (authorization = ''): string => /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '';
+
 /** The name of the bearer's token. Every token is compared, as a digest of fixed length, so the time gives nothing away. */
-export function bearerOf(tokens: Token[], authorization = ''): string | undefined {
-  const offered = digest(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '');
+export function bearerOf(tokens: Token[], authorization?: string): string | undefined {
+  const offered = digest(tokenIn(authorization));
   return tokens.filter(({ secret }) => timingSafeEqual(digest(secret), offered))[0]?.name;
 }

@@ -61,6 +61,8 @@ export interface Tool
   annotations: ToolAnnotations;
   run(input: object, call: Call): unknown;
   text?(output: object): string;
+  /** Its own way to report a failure. Where `of` returns nothing, the error is reported as any other tool's. */
+  failure?: { shape?: z.ZodObject; of(error: unknown): { text: string; data?: Record<string, unknown> } | undefined };
 }
 
 export function tool<Input extends z.ZodRawShape, Output extends z.ZodObject>(

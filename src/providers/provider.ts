@@ -29,6 +29,8 @@ export interface ProviderCall {
   /** Hides the job's secrets. */
   redact(text: string): string;
   timeoutMs: number;
+  /** A ceiling on the reply, besides the provider's own. Only an API can keep to it. */
+  maxTokens?: number;
   /** Tells the governor what this attempt has used so far. It rejects with a `budget` failure when a cap allows no more. */
   spent(usage: Usage, model?: string): Promise<void>;
   /** For `breakerReason`. */

@@ -20,10 +20,17 @@ function opening({ date, question, attachments }: DebateRequest): string {
   ).trimEnd();
 }
 
+/** An answer ends with its position, so that is the part to keep. */
+function lastBytes(answer: string, most: number | undefined): string {
+  if (most === undefined) return answer;
+  return new TextDecoder().decode(new TextEncoder().encode(answer).slice(-most)).replace(/^\ufffd+/, '');
+}
+
 function transcript(rounds: Turn[][], reader: string, request: DebateRequest, artifacts: Artifacts): string[] {
   return rounds.flatMap((turns, index) =>
     shuffled(turns, `${request.labels[reader] ?? ''}${reader}${index}`).map(({ provider, reply }) => {
-      return `## Round ${index + 1}, ${request.labels[provider]}\n\n${fenced(artifacts.read(reply))}`;
+      const answer = lastBytes(artifacts.read(reply), request.answerBytes?.[provider]);
+      return `## Round ${index + 1}, ${request.labels[provider]}\n\n${fenced(answer)}`;
     }),
   );
 }

@@ -19,6 +19,11 @@ export const mcpSettings = {
     optionalText,
     'The only seats that a debate may have, each exactly as it is to be written. Default: any; over HTTP, the pinned ones and what is logged in or configured.',
   ),
+  requiredProviders: setting(
+    'E3D_MCP_REQUIRED_PROVIDERS',
+    optionalText,
+    'Over HTTP, the seats that every debate has, first and in this order. The first writes the synthesis.',
+  ),
   autoVoices: setting('E3D_MCP_AUTO_VOICES', seats.default(3), 'Most seats that are chosen automatically.'),
   maxRounds: setting('E3D_MCP_MAX_ROUNDS', positiveWhole.max(LIMITS.rounds).default(3), 'Most rounds in a debate.'),
   maxProviders: setting('E3D_MCP_MAX_PROVIDERS', seats.default(4), 'Most seats in a debate.'),

@@ -16,13 +16,13 @@ import { count, paragraphs } from '../../core/text.ts';
 import { amount, maybeAmount, maybeText, text, texts, tool, words } from '../tool.ts';
 import { consensusShape, searchShape, shownBudget, usageShape, verdictShape } from './shapes.ts';
 
-const POLL_SECONDS = 5;
+export const POLL_SECONDS = 5;
 const TRANSCRIPT_CHARS = 200_000;
 
 const include_transcript = z.boolean().default(false).describe('Also return every answer in full.');
 const debate_id = words(100).describe('As returned by e3d_debate_start.');
 
-const askShape = {
+export const askShape = {
   question: words(20_000).describe('The decision, with the facts that it depends on. The debaters see nothing else.'),
   mode: z
     .enum(['quick', 'thorough'])
@@ -43,7 +43,7 @@ const askShape = {
     .describe('Lets API providers search, which may show the question to a search engine.'),
 };
 
-function askOf(input: z.output<z.ZodObject<typeof askShape>>): DebateAsk {
+export function askOf(input: z.output<z.ZodObject<typeof askShape>>): DebateAsk {
   const { question, mode, providers, rounds, max_words: maxWords, web_search: webSearch } = input;
   return { question, mode, providers, rounds, maxWords, webSearch };
 }
@@ -205,4 +205,4 @@ const cancel = tool({
   run: async ({ debate_id }, { context }) => statusOf(await cancelDebate(context, debate_id)),
 });
 
-export const debateTools = [debate, start, status, result, cancel];
+export const debateTools = { debate, start, status, result, cancel };

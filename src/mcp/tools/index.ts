@@ -9,7 +9,7 @@ import { provenanceTools } from './provenance.ts';
 import { runTools } from './runs.ts';
 
 /** None of these touches a repository, or any file that the caller names. */
-export const REMOTE_TOOLS: Tool[] = [...debateTools, ...infoTools];
+export const REMOTE_TOOLS: Tool[] = Object.values({ ...debateTools, ...infoTools });
 
 export const LOCAL_TOOLS: Tool[] = [
   ...REMOTE_TOOLS,

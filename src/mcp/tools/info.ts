@@ -59,4 +59,4 @@ const usage = tool({
   run: (_, { context }) => shownBudget(context, budget(context)),
 });
 
-export const infoTools = [providers, usage];
+export const infoTools = { providers, usage };

@@ -89,8 +89,11 @@ export function apiProvider(api: ApiDescription): Provider {
     call(call) {
       // Files and thoughts count against the limit, and would not fit in what is enough for an answer.
       const plain = call.access === 'text' && !call.thinking;
+      const chosen = maxTokens.read(call.env);
       return callApi(api, call, {
-        maxTokens: maxTokens.read(call.env) ?? (plain ? replyTokens : undefined),
+        maxTokens: call.maxTokens
+          ? Math.min(call.maxTokens, chosen ?? Infinity)
+          : (chosen ?? (plain ? replyTokens : undefined)),
         timeoutMs: (timeout.read(call.env) ?? 0) * 1000 || call.timeoutMs,
       });
     },
