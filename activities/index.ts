@@ -19,6 +19,7 @@ import { discoveryActivities } from './discovery.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
 import { fleetActivities, type TurnActivities } from './fleet.ts';
 import { pipelineActivities } from './pipeline.ts';
+import type { ScheduleActivities } from './schedules.ts';
 
 export function createActivities(home: string, signer: Signer) {
   const step = jobStep(home);
@@ -52,4 +53,4 @@ export function createActivities(home: string, signer: Signer) {
   };
 }
 
-export type Activities = ReturnType<typeof createActivities> & TurnActivities;
+export type Activities = ReturnType<typeof createActivities> & TurnActivities & ScheduleActivities;

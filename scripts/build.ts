@@ -41,6 +41,7 @@ const [workflows] = await Promise.all([
       'undici',
       '@pydantic/genai-prices',
       'tar',
+      'plist',
       '@temporalio/worker',
       '@temporalio/activity',
     ],

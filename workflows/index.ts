@@ -5,4 +5,5 @@ export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';
 export * from './pipeline.ts';
 export { sample } from './sample.ts';
+export { scheduled } from './scheduled.ts';
 export { taskGraph } from './task-graph.ts';

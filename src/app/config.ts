@@ -15,10 +15,12 @@ import { validate } from '../core/validate.ts';
 import type { Forge } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
 import { branchTip, detectBaseBranch, type Repository, requireCommits, topFolder } from '../git/repository.ts';
+import { rememberPlace } from '../jobs/places.ts';
 import { stateFolder, writeGitFiles } from '../ledger/layout.ts';
 import { onePerFamily, surveyProviders } from '../providers/choose.ts';
 import { requireAccess, resolveVoice, type Voice, whyUnavailable } from '../providers/registry.ts';
 import { readUserJson, writeWhole } from '../system/files.ts';
+import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
 
@@ -143,6 +145,7 @@ export async function init(
 ): Promise<ConfigReport & { created: boolean }> {
   const repository = await repositoryFor(context, options);
   await requireCommits(repository);
+  rememberPlace(homePath(context.env), { repo: repository.root });
   const path = configPath(repository.root);
   const created = options.force === true || !existsSync(path);
   if (created) {

@@ -4,6 +4,7 @@ import { pipelineSettings } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import { temporalTool } from '../engine/temporal-tool.ts';
 import { stateFolder } from '../ledger/layout.ts';
+import { installationOf } from '../operations/service.ts';
 import { homePath } from '../system/home.ts';
 import { findProgram, findTool, runBriefly } from '../system/programs.ts';
 import { bubblewrap, sandboxProblem } from '../system/sandbox.ts';
@@ -15,6 +16,7 @@ import { listIdeas } from './ideas.ts';
 import { checkCanStart } from './new-job.ts';
 import { listProviders } from './providers.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
+import { listSchedules } from './schedules.ts';
 
 export interface Check {
   name: string;
@@ -67,6 +69,14 @@ function machineChecks(context: Context): Record<string, () => Promise<Finding>>
           ? `running at ${address}${ui_url ? `, UI at ${ui_url}` : ''}`
           : 'stopped; it starts when a command needs it',
       ];
+    },
+    async service() {
+      const installed = installationOf(new Engine(env));
+      if (!installed && listSchedules(context).length > 0)
+        return ['warn', 'Schedules will stop at the next reboot. Run "e3d-pilot engine install".'];
+      if (!installed) return ['ok', 'not installed; only schedules need it'];
+      const gone = [installed.file, ...installed.command.slice(0, 2)].find((path) => !existsSync(path));
+      return gone ? ['fail', `${gone} is gone. Run "e3d-pilot engine install" again.`] : ['ok', installed.file];
     },
     async sandbox() {
       if (pipelineSettings.sandbox.read(env) === 'off')

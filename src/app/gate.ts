@@ -1,5 +1,5 @@
 import { UserError } from '../core/errors.ts';
-import type { Decision } from '../core/ideas/decision.ts';
+import { type Decision, SIGNAL_DAYS } from '../core/ideas/decision.ts';
 import type { Status } from '../core/ideas/lifecycle.ts';
 import { LIMITS } from '../core/limits.ts';
 import { oneLine } from '../core/text.ts';
@@ -7,6 +7,7 @@ import type { Session } from '../engine/session.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
+import { rememberPlace } from '../jobs/places.ts';
 import { markPrinted } from '../jobs/registry.ts';
 import { approvalDigest } from '../ledger/identity.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
@@ -73,10 +74,11 @@ export const asItStands = ({ idea: { idea_id, status }, digest }: Case): Decisio
   changed: false,
 });
 
-type Wish = Omit<Decision, 'request_id' | 'actor' | 'digest'>;
+type Wish = Omit<Decision, 'request_id' | 'expires_at' | 'actor' | 'digest'>;
 
 const decisionOn = ({ actor, digest, note }: Case, wish: Wish): Decision => ({
   request_id: `req-${randomHex(24)}`,
+  expires_at: Date.now() + SIGNAL_DAYS * 86_400_000,
   actor,
   digest,
   note,
@@ -107,6 +109,7 @@ export async function passGate(subject: Case, wish: Wish, prepare?: () => Promis
   if (job && printSignal) markPrinted(job);
   const decision = decisionOn(subject, { ...wish, job: job?.id });
 
+  rememberPlace(subject.gate.home, { repo: repository.root });
   const session = await context.session();
   const address = { repo: repository.root, ideaId: idea.idea_id };
   const title = oneLine(idea.title ?? idea.idea_id, 100);

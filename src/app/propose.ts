@@ -9,8 +9,10 @@ import { appendProposal, type Origin } from '../discovery/record.ts';
 import { openForge } from '../forge/open.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
+import { rememberPlace } from '../jobs/places.ts';
 import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
+import { homePath } from '../system/home.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { checkerOf, startDedup } from './dedup.ts';
@@ -63,6 +65,7 @@ async function record(
   }
   await readLedger(context, repository.root);
   const { idea, created } = await appendProposal(repository.root, origin, candidate);
+  rememberPlace(homePath(context.env), { repo: repository.root });
   return { idea, created, check_job_id: created ? await announce(context, repository, idea) : undefined };
 }
 

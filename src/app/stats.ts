@@ -5,7 +5,8 @@ import { isDefect } from '../core/provenance/defects.ts';
 import { groupBy, runOf } from '../core/provenance/run.ts';
 import { type JudgedRun, type Stats, statsOf } from '../core/provenance/stats.ts';
 import type { Job } from '../jobs/job.ts';
-import { acceptedJobs } from '../jobs/registry.ts';
+import { knownPlaces } from '../jobs/places.ts';
+import { acceptedJobs, archivedJobs } from '../jobs/registry.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { HISTORY, readHistory } from '../provenance/history-file.ts';
 import { homePath } from '../system/home.ts';
@@ -42,8 +43,10 @@ export async function stats(context: Context, options: RepoOption): Promise<Stat
   const here = await repositoryFor(context, options).catch((error) => {
     if (options.repo !== undefined || !(error instanceof UserError)) throw error;
   });
-  const jobs = groupBy(acceptedJobs(homePath(context.env)), (job) => job.record.repo);
-  const roots = new Set([here?.root, ...(options.repo === undefined ? jobs.keys() : [])]);
+  const home = homePath(context.env);
+  const jobs = groupBy([...acceptedJobs(home), ...archivedJobs(home)], (job) => job.record.repo);
+  const known = [...jobs.keys(), ...knownPlaces(home).flatMap(({ repo }) => repo ?? [])];
+  const roots = new Set([here?.root, ...(options.repo === undefined ? known : [])]);
   // Clones of one repository hold the same committed runs.
   const runs = new Map<string, JudgedRun>();
   for (const root of roots) {

@@ -6,10 +6,10 @@ import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { withLock } from '../system/lock.ts';
 
 // In git's own folder, so that the rule of one run holds across all of a repository's checkouts and all home folders.
-const pointer = ({ gitDir }: Repository): string => join(gitDir, 'e3d-pilot-autopilot.json');
+const pointer = ({ gitDir }: Pick<Repository, 'gitDir'>): string => join(gitDir, 'e3d-pilot-autopilot.json');
 
 /** The repository's latest run. */
-export function currentRun(repository: Repository): Job | undefined {
+export function currentRun(repository: Pick<Repository, 'gitDir'>): Job | undefined {
   const { home, id } = readJsonIfPresent<{ home: string; id: string }>(pointer(repository)) ?? {};
   const job = home && id ? new Job(home, id) : undefined;
   return job && isAccepted(job) ? job : undefined;

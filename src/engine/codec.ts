@@ -1,4 +1,5 @@
 import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
+import { withoutFiringTime } from '../core/operations/schedule.ts';
 import { UNSIGNED } from '../core/unsigned.ts';
 import type { Signer } from '../system/signer.ts';
 
@@ -12,7 +13,7 @@ const jsonPayload = (value: object): Payload => ({
   data: bytes(JSON.stringify(value)),
 });
 
-/** A signature is good only where it was made: in that workflow, and for that activity. */
+/** A signature is good only where it was made: in that workflow, and for that activity. A schedule's firings count as one. */
 interface Place {
   workflow?: string;
   activity?: string;
@@ -20,7 +21,8 @@ interface Place {
 
 function placeOf(context?: SerializationContext): Place {
   return {
-    workflow: context && 'workflowId' in context ? context.workflowId : undefined,
+    workflow:
+      context && 'workflowId' in context && context.workflowId ? withoutFiringTime(context.workflowId) : undefined,
     activity: context?.type === 'activity' ? context.activityId : undefined,
   };
 }

@@ -1,10 +1,13 @@
 import { UserError } from '../core/errors.ts';
+import { operationsSettings } from '../core/operations/settings.ts';
+import type { Env, Setting } from '../core/setting.ts';
 import { engineSettings } from '../core/settings.ts';
 import { writeWhole } from '../system/files.ts';
 import { lastingRandom, openHome } from '../system/home.ts';
 import { builtFile, isNewer, thisBuild } from '../system/installation.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { withLock } from '../system/lock.ts';
+import { withoutUserConfig } from '../system/profile.ts';
 import { obtainTool } from '../system/programs.ts';
 import { openSigner } from '../system/signer.ts';
 import { lastWords, spawnDaemon, stopDaemon } from './daemon.ts';
@@ -14,6 +17,9 @@ import { temporalTool } from './temporal-tool.ts';
 
 /** How long a stopping worker may wait for paid HTTP calls, which no later worker could adopt. */
 export const DRAIN_MS = 120_000;
+
+/** In the engine's folder from `engine stop` until a worker next starts, so that the service does not undo that. */
+export const STOPPED = 'stopped';
 
 export interface RunningEngine {
   address: string;
@@ -40,9 +46,19 @@ function suits(worker: WorkerState | undefined, address: string | undefined, tas
   );
 }
 
+/** What a worker is told beyond the basics. It runs `gc`, which finds the user config's limits by itself. */
+export function workerVariables({ env, home }: Engine): Env {
+  const pick = (group: Record<string, Setting>, from: Env): Env =>
+    Object.fromEntries(Object.values(group).map(({ name }) => [name, from[name]]));
+  return {
+    ...pick(engineSettings, env),
+    ...pick(operationsSettings, withoutUserConfig(env)),
+    [engineSettings.home.name]: home,
+  };
+}
+
 export function spawnWorker(engine: Engine, address: string, taskQueue: string): void {
-  const settings = Object.fromEntries(Object.values(engineSettings).map(({ name }) => [name, engine.env[name]]));
-  const env = { ...settings, [engineSettings.home.name]: engine.home };
+  const env = workerVariables(engine);
   const pid = spawnDaemon(engine, 'worker', [process.execPath, builtFile('worker.js'), engine.dir, address], env);
   writeWhole(
     engine.file('worker.json'),
@@ -95,10 +111,11 @@ export async function ensureEngine(engine: Engine, say: (message: string) => voi
 }
 
 /** Jobs are not cancelled: their agents keep working, and the next start picks everything up. */
-export async function stopEngine(engine: Engine): Promise<void> {
-  if (!engine.worker && !engine.server) return;
+export async function stopEngine(engine: Engine, whileStopped?: () => void): Promise<void> {
+  if (!engine.worker && !engine.server && !whileStopped) return;
   await withEngineLock(engine, async () => {
     await stopDaemon(engine, engine.worker?.pid, DRAIN_MS + 5000);
     await stopDaemon(engine, engine.server?.pid, 2000);
+    whileStopped?.();
   });
 }

@@ -26,18 +26,30 @@ function accepts(port: number): Promise<boolean> {
   });
 }
 
+export function databaseFiles(engine: Engine): [string, ...string[]] {
+  const database = engine.file('temporal.db');
+  return [database, `${database}-wal`, `${database}-shm`];
+}
+
+/** Only while the server is stopped. */
+export function deleteDatabase(engine: Engine): void {
+  for (const file of databaseFiles(engine)) rmSync(file, { force: true });
+}
+
 function launch(engine: Engine, program: string, port: number, uiPort: number): number {
-  const [database, unfinished] = [engine.file('temporal.db'), engine.file('creating')];
+  const [[database], unfinished] = [databaseFiles(engine), engine.file('creating')];
   // A first start that was cut short leaves a database with half a schema and no work in it.
   if (existsSync(unfinished) || !existsSync(database)) {
     writeWhole(unfinished, '');
-    for (const ending of ['', '-wal', '-shm']) rmSync(database + ending, { force: true });
+    deleteDatabase(engine);
   }
   return spawnDaemon(engine, 'server', [
     ...[program, 'server', 'start-dev', '--disable-config-file', '--db-filename', database],
     ...['--ip', HOST, '--port', String(port), '--ui-port', String(uiPort)],
     // A power cut may undo its last moments, which the jobs' own files and the ledger make good.
     ...['--sqlite-pragma', 'journal_mode=wal', '--sqlite-pragma', 'synchronous=normal'],
+    // The files shrink again as Temporal forgets closed workflows.
+    ...['--sqlite-pragma', 'auto_vacuum=full', '--sqlite-pragma', `journal_size_limit=${16 * 2 ** 20}`],
     ...TUNING.flatMap((value) => ['--dynamic-config-value', value]),
     ...Object.values(SEARCH_ATTRIBUTES).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
   ]);

@@ -39,6 +39,10 @@ export class Session {
     this.#client = this.#connect();
   }
 
+  get taskQueue(): string {
+    return this.#running.taskQueue;
+  }
+
   #connect(): Client {
     const connection = Connection.lazy({
       ...connectionOptions(this.engine, this.#running.address),
@@ -53,7 +57,7 @@ export class Session {
   }
 
   /** Every request made through this is safe to repeat. */
-  async #call<Result>(request: (client: Client) => Promise<Result>): Promise<Result> {
+  async call<Result>(request: (client: Client) => Promise<Result>): Promise<Result> {
     for (const deadline = Date.now() + PATIENCE_MS; ; ) {
       const client = this.#client;
       try {
@@ -92,7 +96,7 @@ export class Session {
         ? ({ workflowIdConflictPolicy: 'TERMINATE_EXISTING' } as const)
         : ({ workflowIdReusePolicy: 'REJECT_DUPLICATE' } as const)),
     };
-    await this.#call((client) => client.workflow.start(kind, options)).catch((error) => {
+    await this.call((client) => client.workflow.start(kind, options)).catch((error) => {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     });
   }
@@ -100,7 +104,7 @@ export class Session {
   /** `foreign`: it waits on the queue of an earlier signing key, which no worker serves. */
   async workflowState(id: string): Promise<'running' | 'closed' | 'missing' | 'foreign'> {
     try {
-      const { status, taskQueue } = await this.#call((client) => client.workflow.getHandle(id).describe());
+      const { status, taskQueue } = await this.call((client) => client.workflow.getHandle(id).describe());
       if (status.name !== 'RUNNING') return 'closed';
       return taskQueue === this.#running.taskQueue ? 'running' : 'foreign';
     } catch (error) {
@@ -112,7 +116,7 @@ export class Session {
   /** A workflow that has ended needs no telling. */
   async #tell(job: Job, message: (handle: WorkflowHandle) => Promise<unknown>): Promise<void> {
     await this.startJob(job);
-    await this.#call((client) => message(client.workflow.getHandle(job.id))).catch((error) => {
+    await this.call((client) => message(client.workflow.getHandle(job.id))).catch((error) => {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     });
   }
@@ -125,10 +129,14 @@ export class Session {
     return this.#tell(job, (handle) => handle.signal(name, body));
   }
 
+  ideaWorkflowId({ repo, ideaId }: IdeaAddress): string {
+    return `${ideaId}-${sha256(`${this.taskQueue} ${repo}`).slice(0, 8)}`;
+  }
+
   #ideaOptions(address: IdeaAddress, title: string) {
     const { taskQueue } = this.#running;
     return {
-      workflowId: `${address.ideaId}-${sha256(`${taskQueue} ${address.repo}`).slice(0, 8)}`,
+      workflowId: this.ideaWorkflowId(address),
       taskQueue,
       args: [address],
       staticSummary: title,
@@ -140,7 +148,7 @@ export class Session {
   /** Makes sure that the idea's workflow is waiting, and returns the signal that a person can send to it by other means. */
   async prepareSignal(address: IdeaAddress, title: string, decision: Decision) {
     const options = this.#ideaOptions(address, title);
-    await this.#call((client) => client.workflow.start('idea', options));
+    await this.call((client) => client.workflow.start('idea', options));
     const { workflowId } = options;
     const input = signObject(this.#signer, { workflow: workflowId }, decision);
     return {
@@ -158,7 +166,7 @@ export class Session {
     const signalArgs = [decision];
     for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
       // Sent again every few seconds: the workflow may have been terminated, and a repeat gets the first answer.
-      const handle = await this.#call((client) =>
+      const handle = await this.call((client) =>
         client.workflow.signalWithStart('idea', { ...options, signal: decision.signal, signalArgs }),
       );
       for (let pause = 10; pause < 2000; pause *= 1.3) {
@@ -167,7 +175,7 @@ export class Session {
           client.workflow
             .getHandle(handle.workflowId, handle.signaledRunId)
             .query<DecisionAnswer | null, [string]>(ANSWER_QUERY, decision.request_id);
-        const answer = await this.#call(query).catch(() => null);
+        const answer = await this.call(query).catch(() => null);
         if (answer && 'accepted' in answer) return answer;
         await this.revive?.();
       }

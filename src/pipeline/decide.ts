@@ -21,6 +21,7 @@ const name = z.string().regex(/^[\w-]{8,100}$/);
 const decisionSchema = z.object({
   signal: z.enum(DECISIONS),
   request_id: name,
+  expires_at: z.number(),
   actor: z.string().min(1).max(200),
   digest: z.string(),
   note: z.string().max(LIMITS.noteChars).optional(),
@@ -80,6 +81,8 @@ export async function decide(
   signal: Decision,
 ): Promise<DecisionAnswer> {
   const decision = validate(decisionSchema, signal, 'The signal');
+  if (decision.expires_at < Date.now())
+    return { accepted: false, reason: 'This signal has expired. Run the command again.' };
   const file = join(home, 'decisions', `${decision.request_id}.json`);
   const answer = readJsonIfPresent<DecisionAnswer>(file) ?? (await carryOut(home, signer, address, decision));
   writeWhole(file, JSON.stringify(answer));

@@ -33,3 +33,10 @@ export function loadProfile(shell: Env, cwd: string): Profile {
   );
   return { ...config, env: Object.fromEntries(variables) };
 }
+
+/** For variables that are kept for weeks: without those that only repeat the user config, so that later edits to it count. */
+export function withoutUserConfig(env: Env): Env {
+  const configured = loadProfile({ HOME: env.HOME, E3D_PILOT_HOME: homePath(env) }, '/').env;
+  const isConfigured = (name: string): boolean => !/^(E3D_PILOT_)?HOME$/.test(name) && configured[name] === env[name];
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !isConfigured(name)));
+}

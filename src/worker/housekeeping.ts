@@ -4,11 +4,13 @@ import { rootMessage } from '../core/errors.ts';
 import { engineSettings } from '../core/settings.ts';
 import { stopDaemon } from '../engine/daemon.ts';
 import type { Engine } from '../engine/engine.ts';
-import { spawnWorker, taskQueueOf, withEngineLock } from '../engine/lifecycle.ts';
+import { STOPPED, spawnWorker, taskQueueOf, withEngineLock } from '../engine/lifecycle.ts';
 import { startServer } from '../engine/server.ts';
 import type { Session } from '../engine/session.ts';
 import type { Exporter } from '../provenance/exporter.ts';
+import { scheduleKeeper } from './schedules.ts';
 import { sweepJobs } from './sweep.ts';
+import { tidy } from './tidy.ts';
 
 const TICK_MS = 1000;
 const log = (error: unknown): void => console.error(`${new Date().toISOString()} ${rootMessage(error)}`);
@@ -41,7 +43,7 @@ function stopIfUnused(engine: Engine, isUnused: () => boolean): Promise<boolean>
   });
 }
 
-/** The worker's own duties: restart a dead server, tend jobs, export histories, and stop the engine once nothing needs it. */
+/** The worker's own duties: restart a dead server, tend jobs and schedules, export, tidy, and stop the engine once nothing needs it. */
 export async function keepHouse(
   engine: Engine,
   session: Session,
@@ -51,6 +53,8 @@ export async function keepHouse(
   const idleMs = engineSettings.idleSeconds.read(engine.env) * 1000;
   let serverPid = engine.server?.pid;
   let busyAt = Date.now();
+  const keepSchedules = scheduleKeeper(session, log);
+  rmSync(engine.file(STOPPED), { force: true });
   const isUnused = (): boolean => {
     const usedAt = statSync(engine.file('last-used'), { throwIfNoEntry: false })?.mtimeMs ?? 0;
     return idleMs > 0 && Date.now() - Math.max(busyAt, usedAt) > idleMs;
@@ -63,8 +67,9 @@ export async function keepHouse(
     }
     if (!engine.address && !(await reviveServer(engine, stopping))) return false;
     serverPid = engine.server?.pid ?? serverPid;
-    if ((await sweepJobs(session, log)) > 0) busyAt = Date.now();
+    if ((await sweepJobs(session, log)) + (await keepSchedules()) > 0) busyAt = Date.now();
     await exporter.tick();
+    tidy(engine);
     return !isUnused() || stopIfUnused(engine, isUnused);
   };
   while (!stopping.aborted) {

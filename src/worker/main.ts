@@ -26,6 +26,7 @@ import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
 import { turnActivities } from './fleet.ts';
 import { keepHouse } from './housekeeping.ts';
+import { scheduleActivities } from './schedules.ts';
 
 function logLine({ level, message, meta = {} }: LogEntry): void {
   const facts = [
@@ -76,7 +77,11 @@ async function serve(engine: Engine, address: string): Promise<void> {
       namespace: engine.namespace,
       taskQueue,
       workflowBundle: { codePath: builtFile('workflows.js') },
-      activities: { ...createActivities(engine.home, signer), ...turnActivities(() => session) },
+      activities: {
+        ...createActivities(engine.home, signer),
+        ...turnActivities(() => session),
+        ...scheduleActivities(() => session),
+      },
       dataConverter: { payloadCodecs: [codec] },
       interceptors: { activity: [reportingTo(exporter)] },
       // Activities mostly wait on models, and the governor has its own limits.

@@ -17,11 +17,15 @@ export const DECISIONS = [
 ] as const;
 export type DecisionName = (typeof DECISIONS)[number];
 
+export const SIGNAL_DAYS = 30;
+
 /** The body of a signal to an idea's workflow. */
 export interface Decision {
   /** Repeated in the body so that the signature covers it. */
   signal: DecisionName;
   request_id: string;
+  /** Epoch milliseconds. Its answer is kept for longer than that, and not for ever. */
+  expires_at: number;
   actor: string;
   /** The approval digest of the idea as the person saw it. */
   digest: string;
