@@ -6,6 +6,8 @@ import { makeScratch, PILOT, type Scratch, toolSettings } from '../scripts/scrat
 export interface Figure {
   name: string;
   seconds: number;
+  /** Set for a figure that is not a time. */
+  unit?: string;
   /** The least that the models' own time allows, where there is such a thing. */
   limit?: number;
   target?: number;
