@@ -1,9 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
-import { rootMessage } from '../core/errors.ts';
+import { rootMessage, UserError } from '../core/errors.ts';
 import { operationsSettings } from '../core/operations/settings.ts';
-import { wholeNumber } from '../core/setting.ts';
-import { validate } from '../core/validate.ts';
 import { Engine } from '../engine/engine.ts';
 import { stopEngine } from '../engine/lifecycle.ts';
 import { databaseFiles, deleteDatabase } from '../engine/server.ts';
@@ -11,7 +9,6 @@ import { liveJobs } from '../jobs/registry.ts';
 import { footprintOf } from '../operations/footprint.ts';
 import { type Holding, holdingsOf, MB, PARTS, type Part } from '../operations/holdings.ts';
 import { unexportedIn } from '../operations/needs.ts';
-import { withLock } from '../system/lock.ts';
 import { emptyTrash } from '../system/trash.ts';
 import type { Context } from './context.ts';
 import { runningSession } from './engine.ts';
@@ -55,14 +52,29 @@ async function removeWhileStopped(context: Context, engine: Engine, { remove }: 
   if (wasRunning) await context.keepEngineUp();
 }
 
-async function collect(context: Context, engine: Engine, options: GcOptions, days: number): Promise<GcReport> {
+function daysToKeep({ env }: Context, { keepDays }: GcOptions): number {
+  for (const setting of Object.values(operationsSettings)) setting.read(env);
+  if (keepDays === undefined) return operationsSettings.keepDays.read(env);
+  if (!/^\d+$/.test(String(keepDays))) throw new UserError('--keep-days must be a whole number, such as 30.');
+  return Number(keepDays);
+}
+
+/** Undefined when the engine is not running. */
+async function closeWorkflows(context: Context, dryRun: boolean): Promise<number | undefined> {
+  const session = await runningSession(context);
+  return session && (await import('../operations/waiting-ideas.ts')).closeSettledIdeas(session, dryRun);
+}
+
+/** Shows what the home folder holds, and removes what is past its limits and needed by nothing. It starts no engine. */
+export async function collectGarbage(context: Context, options: GcOptions): Promise<GcReport> {
+  const days = daysToKeep(context, options);
+  const engine = new Engine(context.env);
   const { home } = engine;
   const dry_run = options.dryRun === true;
   const errors: string[] = [];
-  const session = await runningSession(context);
-  const closed = await (session && import('../operations/waiting-ideas.ts'))
-    ?.then(({ closeSettledIdeas }) => session && closeSettledIdeas(session, dry_run))
-    .catch((error) => void errors.push(`Workflows of settled ideas were not closed: ${rootMessage(error)}`));
+  const closed = await closeWorkflows(context, dry_run).catch(
+    (error) => void errors.push(`Workflows of settled ideas were not closed: ${rootMessage(error)}`),
+  );
 
   const holdings = [...(await holdingsOf(home, context.env, days)), ...historyOf(engine, options.history === true)];
   const removed: Holding[] = [];
@@ -72,7 +84,8 @@ async function collect(context: Context, engine: Engine, options: GcOptions, day
         await (holding.part === 'history' ? removeWhileStopped(context, engine, holding) : holding.remove?.());
       removed.push(holding);
     } catch (error) {
-      errors.push(`${holding.path} was not removed: ${rootMessage(error)}`);
+      // Another collection may have been quicker.
+      if (existsSync(holding.path)) errors.push(`${holding.path} was not removed: ${rootMessage(error)}`);
     }
   }
   if (!dry_run) await emptyTrash(home);
@@ -93,21 +106,4 @@ async function collect(context: Context, engine: Engine, options: GcOptions, day
     closed_workflows: closed ?? null,
     errors,
   };
-}
-
-/** Shows what the home folder holds, and removes what is past its limits and needed by nothing. It starts no engine. */
-export function collectGarbage(context: Context, options: GcOptions): Promise<GcReport> {
-  for (const setting of Object.values(operationsSettings)) setting.read(context.env);
-  const days =
-    options.keepDays === undefined
-      ? operationsSettings.keepDays.read(context.env)
-      : validate(
-          wholeNumber,
-          String(options.keepDays).trim() || 'nothing',
-          '--keep-days',
-          'Give a whole number of days.',
-        );
-  const engine = new Engine(context.env);
-  const work = (): Promise<GcReport> => collect(context, engine, options, days);
-  return existsSync(engine.home) ? withLock(`${engine.home}/gc.lock`, work, { timeoutMs: 600_000 }) : work();
 }

@@ -77,6 +77,7 @@ async function waitingIdeas(context: Context, place: RepoOption): Promise<Found[
 }
 
 async function waitingAutopilot(context: Context, place: RepoOption): Promise<Found[]> {
+  if (place.fleet !== undefined) return [];
   const job = currentRun(await repositoryFor(context, place));
   const outcome = job?.home === homePath(context.env) ? job.outcome() : undefined;
   if (!job || outcome?.state !== 'paused') return [];

@@ -49,8 +49,9 @@ export function renderStatus(overview: Overview, all = false): string {
     ].join('\n'),
     section(
       'Running',
-      running.map(({ id, created_at, label, doing }) => [
+      running.map(({ id, repo, created_at, label, doing }) => [
         id,
+        lastName(repo ?? ''),
         span(created_at),
         oneLine(label, 40),
         oneLine(doing ?? '', 40),
@@ -70,10 +71,11 @@ export function renderStatus(overview: Overview, all = false): string {
     ),
     section(
       'Failed',
-      failed.map(({ job_id, schedule, at, reason }) => [
+      failed.map(({ job_id, schedule, repo, at, reason }) => [
         job_id ?? `schedule ${schedule}`,
+        lastName(repo ?? ''),
         `${span(at)} ago`,
-        oneLine(reason ?? '', all ? 2000 : 80),
+        oneLine(reason ?? '', all ? 2000 : 70),
       ]),
     ),
     section(

@@ -34,6 +34,14 @@ function readIndex(file: string): Index {
   }
 }
 
+function saveIndex(file: string, index: Index): void {
+  try {
+    writeWhole(file, JSON.stringify([...index]));
+  } catch {
+    // The disk is full, which is when `gc` needs the list most.
+  }
+}
+
 /** Newest first. An outcome can hold a whole debate, so each is read once and then found in an index. */
 export function catalogOf(home: string): JobSummary[] {
   const file = join(home, 'jobs-index.json');
@@ -54,7 +62,6 @@ export function catalogOf(home: string): JobSummary[] {
       throw error;
     }
   });
-  if (after.size !== before.size || [...after].some(([id, entry]) => before.get(id) !== entry))
-    writeWhole(file, JSON.stringify([...after]));
+  if (after.size !== before.size || [...after].some(([id, entry]) => before.get(id) !== entry)) saveIndex(file, after);
   return all.sort((one, other) => Date.parse(other.created_at) - Date.parse(one.created_at));
 }

@@ -65,11 +65,11 @@ export async function keepHouse(
       if (!existsSync(engine.file('server.json'))) await stopDaemon(engine, serverPid, 0);
       return false;
     }
+    await tidy(engine).catch(log);
     if (!engine.address && !(await reviveServer(engine, stopping))) return false;
     serverPid = engine.server?.pid ?? serverPid;
     if ((await sweepJobs(session, log)) + (await keepSchedules()) > 0) busyAt = Date.now();
     await exporter.tick();
-    tidy(engine);
     return !isUnused() || stopIfUnused(engine, isUnused);
   };
   while (!stopping.aborted) {

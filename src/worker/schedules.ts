@@ -1,3 +1,4 @@
+import { uptime } from 'node:os';
 import { durable } from '../../activities/durable.ts';
 import type { ScheduleActivities } from '../../activities/schedules.ts';
 import { startBatch } from '../app/batch.ts';
@@ -22,6 +23,8 @@ type Verdict = Pick<ScheduledRun, 'state' | 'note'>;
 /** How long Temporal has to ring by itself before the worker asks it to. */
 const GRACE_MS = 3000;
 const RING_AGAIN_MS = 15_000;
+/** Just after waking or booting, a machine may have no network yet. */
+const WAKING_MS = 30_000;
 const SET_AGAIN_MS = 3_600_000;
 
 /** The runs that an activity in this process is seeing to. */
@@ -114,6 +117,8 @@ export function scheduleKeeper(session: Session, log: (error: unknown) => void):
   const schedules = new Schedules(home);
   const setAt = new Map<string, number>();
   const ringAt = new Map<string, number>();
+  let lastLook = Date.now();
+  let wokeAt = performance.now() - uptime() * 1000;
 
   async function tend(schedule: Schedule): Promise<void> {
     const { name, asked } = schedule;
@@ -124,7 +129,7 @@ export function scheduleKeeper(session: Session, log: (error: unknown) => void):
     }
     const owed = open ? !attended.has(open.id) : asked !== undefined || dueAt(schedule) <= Date.now();
     if (!owed) ringAt.delete(name);
-    else if (!ringAt.has(name)) ringAt.set(name, now + GRACE_MS);
+    else if (!ringAt.has(name)) ringAt.set(name, Math.max(now + GRACE_MS, wokeAt + WAKING_MS));
     else if (now >= (ringAt.get(name) as number)) {
       ringAt.set(name, now + RING_AGAIN_MS);
       await ringAlarm(session, schedule);
@@ -132,6 +137,8 @@ export function scheduleKeeper(session: Session, log: (error: unknown) => void):
   }
 
   return async () => {
+    if (Date.now() - lastLook > WAKING_MS) wokeAt = performance.now();
+    lastLook = Date.now();
     const own = schedules.all().filter((schedule) => schedule.engine === engine);
     for (const schedule of own) await tend(schedule).catch(log);
     return own.length;

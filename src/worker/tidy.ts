@@ -9,7 +9,7 @@ import { builtFile } from '../system/installation.ts';
 const EVERY_MS = 3_600_000;
 
 /** Keeps the logs short, and runs `gc` once an hour: in a process of its own, as a walk of the disk would stall heartbeats. */
-export function tidy(engine: Engine): void {
+export async function tidy(engine: Engine): Promise<void> {
   for (const path of [logFile(engine, 'server'), logFile(engine, 'worker'), watchLog(engine)]) trimLog(path);
   const mark = join(engine.home, 'last-gc');
   const last = statSync(mark, { throwIfNoEntry: false })?.mtimeMs;

@@ -31,11 +31,13 @@ export function nextTime(cadence: Cadence, after: number): number {
   return cron.nextRun(new Date(after))?.getTime() ?? Infinity;
 }
 
-function zoneNamed(given: string | undefined): string {
+const zoneOf = (timeZone?: string): string => new Intl.DateTimeFormat('en', { timeZone }).resolvedOptions().timeZone;
+
+function zoneNamed(given = zoneOf() ?? 'Etc/Unknown'): string {
   try {
-    return new Intl.DateTimeFormat('en', { timeZone: given }).resolvedOptions().timeZone ?? 'UTC';
+    return zoneOf(given);
   } catch {
-    throw new UserError(`"${oneLine(given ?? '', 60)}" is not a time zone. Use a name such as Europe/Berlin or UTC.`);
+    throw new UserError(`"${oneLine(given, 60)}" is not a time zone. Give --tz a name such as Europe/Berlin or UTC.`);
   }
 }
 
