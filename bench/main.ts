@@ -4,9 +4,23 @@ import { crowd, debate, help } from './debate.ts';
 import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
 import { waiting, weeks } from './operations.ts';
-import { implement, ledger } from './pipeline.ts';
+import { implement } from './pipeline.ts';
+import { ledger, provenance } from './records.ts';
 
-const BENCHMARKS = { help, debate, crowd, implement, ledger, twelve, graphs, overhead, mcp, waiting, weeks };
+const BENCHMARKS = {
+  help,
+  debate,
+  crowd,
+  implement,
+  ledger,
+  provenance,
+  twelve,
+  graphs,
+  overhead,
+  mcp,
+  waiting,
+  weeks,
+};
 
 const wanted = process.argv.slice(2);
 const show = (amount?: number, unit = 's'): string =>

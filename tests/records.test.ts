@@ -151,6 +151,7 @@ describe('ideas verify', () => {
     const sound = read(snapshot);
     writeFileSync(snapshot, '{}');
     expect(await problems(repo)).toEqual(['derived']);
+    expect(await repo.json(['ideas', 'list'])).toEqual([JSON.parse(sound)]);
     expect(await repo.json(['ideas', 'rebuild'])).toEqual({ ideas: 1 });
     expect(read(snapshot)).toBe(sound);
   });

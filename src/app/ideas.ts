@@ -44,10 +44,14 @@ export async function summarizeIdeas(context: Context, filter: IdeaFilter): Prom
   return (await select(context, filter)).found;
 }
 
-/** Newest first. */
-export async function listIdeas(context: Context, filter: IdeaFilter): Promise<Idea[]> {
+/** Each whole idea as a line of JSON, newest first. */
+export async function ideaLines(context: Context, filter: IdeaFilter): Promise<string[]> {
   const { view, found } = await select(context, filter);
-  return found.flatMap(({ idea_id }) => view.history(idea_id)?.idea ?? []);
+  return found.map(view.json);
+}
+
+export async function listIdeas(context: Context, filter: IdeaFilter): Promise<Idea[]> {
+  return (await ideaLines(context, filter)).map((line) => JSON.parse(line));
 }
 
 export interface IdeaDetail extends Idea {

@@ -1,14 +1,14 @@
 import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { LedgerEvent } from '../core/ideas/types.ts';
-import { canonical } from '../system/digest.ts';
+import { canonical, sha256 } from '../system/digest.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
 import { jsonLines } from '../system/line-reader.ts';
-import { type IdeaHistory, type ParsedLedger, replay } from './replay.ts';
+import { eventsIn, type IdeaHistory, type ParsedLedger, replay } from './replay.ts';
 import { type IdeaSummary, summarize } from './summary.ts';
 
 /** Raised when the index changes its form, so that one made by another version counts as stale. */
-const FORMAT = 3;
+const FORMAT = 4;
 
 /** Which ledger file the derived files were made from, and what was found in it. */
 interface Stamp {
@@ -18,6 +18,11 @@ interface Stamp {
 }
 
 const snapshotOf = ({ idea }: IdeaHistory): string => `${canonical(idea)}\n`;
+const checksum = (snapshot: string): string => sha256(snapshot).slice(0, 16);
+const summaryOf = (history: IdeaHistory, snapshot: string): IdeaSummary => ({
+  ...summarize(history),
+  snapshot: checksum(snapshot),
+});
 const summaryLine = (summary: IdeaSummary): string => `${JSON.stringify(summary)}\n`;
 
 /**
@@ -69,6 +74,12 @@ export class Derived {
     return text ? replay(jsonLines<LedgerEvent>(text.split('\n'))) : undefined;
   }
 
+  /** An `idea.json` that someone has changed is not believed. */
+  json({ idea_id, snapshot }: IdeaSummary): string {
+    const text = readIfPresent(this.#snapshotPath(idea_id)) ?? '';
+    return checksum(text) === snapshot ? text.trimEnd() : canonical(this.history(idea_id)?.idea ?? {});
+  }
+
   /** The file is a log, in which an idea's last line counts. */
   summaries(): IdeaSummary[] {
     const logged = jsonLines<IdeaSummary>((readIfPresent(this.#summaries) ?? '').split('\n'));
@@ -83,13 +94,17 @@ export class Derived {
   }
 
   /** Each idea's files that do not hold what its lines call for. `seen` gets every idea. */
-  *#outdated({ ideas }: ParsedLedger, seen?: (history: IdeaHistory) => void): Generator<[path: string, text: string]> {
-    for (const [id, { lines, events }] of ideas) {
-      const history = replay(events);
-      seen?.(history);
+  *#outdated(
+    { ideas }: ParsedLedger,
+    seen?: (history: IdeaHistory, snapshot: string) => void,
+  ): Generator<[path: string, text: string]> {
+    for (const [id, idea] of ideas) {
+      const history = replay(eventsIn(idea));
+      const snapshot = snapshotOf(history);
+      seen?.(history, snapshot);
       const files: [string, string][] = [
-        [this.#linesPath(id), `${lines.join('\n')}\n`],
-        [this.#snapshotPath(id), snapshotOf(history)],
+        [this.#linesPath(id), `${idea.lines.join('\n')}\n`],
+        [this.#snapshotPath(id), snapshot],
       ];
       yield* files.filter(([path, text]) => readIfPresent(path) !== text);
     }
@@ -112,7 +127,7 @@ export class Derived {
       rmSync(this.#snapshotPath(id), { force: true });
     }
     const summaries: IdeaSummary[] = [];
-    for (const [path, text] of this.#outdated(ledger, (history) => summaries.push(summarize(history))))
+    for (const [path, text] of this.#outdated(ledger, (...made) => summaries.push(summaryOf(...made))))
       writeWhole(path, text);
     this.#writeStamp({ fingerprint, tornBytes: ledger.tornBytes, compactAt: this.#writeSummaries(summaries) });
     return summaries.length;
@@ -122,11 +137,11 @@ export class Derived {
   add(line: string, history: IdeaHistory, write: () => void): void {
     let compactAt = this.stamp()?.compactAt ?? 0;
     write();
-    const id = history.idea.idea_id;
+    const [id, snapshot] = [history.idea.idea_id, snapshotOf(history)];
     appendFileSync(this.#linesPath(id), line, { flush: true });
-    appendFileSync(this.#summaries, summaryLine(summarize(history)), { flush: true });
+    appendFileSync(this.#summaries, summaryLine(summaryOf(history, snapshot)), { flush: true });
     if (statSync(this.#summaries).size > compactAt) compactAt = this.#writeSummaries(this.summaries());
-    writeWhole(this.#snapshotPath(id), snapshotOf(history));
+    writeWhole(this.#snapshotPath(id), snapshot);
     this.#writeStamp({ fingerprint: this.#fingerprint(), tornBytes: 0, compactAt });
   }
 }

@@ -20,7 +20,7 @@ import { withLock } from '../system/lock.ts';
 import { chained } from './chain.ts';
 import { Derived } from './derived.ts';
 import { type LedgerKind, stateFolder, writeGitFiles } from './layout.ts';
-import { type IdeaHistory, type ParsedLedger, parseLedger, replay } from './replay.ts';
+import { eventsIn, type IdeaHistory, type IdeaLines, type ParsedLedger, parseLedger, replay } from './replay.ts';
 import { type IdeaSummary, summarize } from './summary.ts';
 import { checkLedger, type LedgerCheck, type LedgerProblem } from './verify.ts';
 
@@ -30,6 +30,8 @@ export interface LedgerView {
   history(id: string): IdeaHistory | undefined;
   /** Every idea in brief, from one file. */
   summaries(): IdeaSummary[];
+  /** The whole idea as one line of JSON, which is far cheaper than its history. */
+  json(summary: IdeaSummary): string;
   tornBytes: number;
 }
 
@@ -106,6 +108,7 @@ export class Ledger {
       ids: () => derived.ids(),
       history: (id) => derived.history(id),
       summaries: () => derived.summaries(),
+      json: (summary) => derived.json(summary),
       tornBytes,
     });
     const stamp = derived.stamp();
@@ -115,21 +118,18 @@ export class Ledger {
     return {
       ids: () => [...ideas.keys()],
       history: (id) => {
-        const events = ideas.get(id)?.events;
-        return events && replay(events);
+        const lines = ideas.get(id);
+        return lines && replay(eventsIn(lines));
       },
-      summaries: () => [...ideas.values()].map(({ events }) => summarize(replay(events))),
+      summaries: () => [...ideas.values()].map((lines) => summarize(replay(eventsIn(lines)))),
+      json: ({ idea_id }) => canonical(replay(eventsIn(ideas.get(idea_id) as IdeaLines)).idea),
       tornBytes,
     };
   }
 
-  /** Every idea, read from the ledger itself. For all of them at once, that is quicker than the index. */
+  /** Every idea, read from the ledger itself, so that a stale index need not be made again first. */
   *histories(): Generator<IdeaHistory> {
-    const { ideas } = this.#parse();
-    for (const [id, { events }] of ideas) {
-      ideas.delete(id);
-      yield replay(events);
-    }
+    for (const lines of this.#parse().ideas.values()) yield replay(eventsIn(lines));
   }
 
   /** Makes every derived file again, whether or not it looks stale. Returns how many ideas there are. */

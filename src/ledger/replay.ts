@@ -11,12 +11,13 @@ export interface IdeaHistory {
   conflicts: string[];
 }
 
-/** One idea's lines, their numbers in the file and their events, in file order. */
+/** One idea's lines and their numbers, in file order. Their events are not kept: parsed, they take several times the memory. */
 export interface IdeaLines {
   lines: string[];
   numbers: number[];
-  events: LedgerEvent[];
 }
+
+export const eventsIn = ({ lines }: IdeaLines): LedgerEvent[] => lines.map((line) => JSON.parse(line));
 
 export interface ParsedLedger {
   ideas: Map<string, IdeaLines>;
@@ -61,11 +62,10 @@ export function parseLedger(bytes: Buffer, damaged: (line: number, problem: stri
       damaged(index + 1, problem);
       continue;
     }
-    const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], numbers: [], events: [] };
+    const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], numbers: [] };
     ledger.ideas.set(event.idea_id, idea);
     idea.lines.push(line);
     idea.numbers.push(index + 1);
-    idea.events.push(event);
   }
   return ledger;
 }

@@ -16,6 +16,8 @@ export interface IdeaSummary extends Pick<Idea, Listed | 'source_run_id' | 'sour
   commits: string[];
   /** Its first event that the lifecycle refused. */
   conflict?: string;
+  /** A checksum of its `idea.json`. */
+  snapshot?: string;
 }
 
 export const contentDigest = (idea: Idea): string => approvalDigest({ ...idea, implementation: { targets: [] } });

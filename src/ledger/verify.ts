@@ -1,5 +1,5 @@
 import { type ChainedEvent, followed, hashOf } from './chain.ts';
-import { type IdeaLines, type ParsedLedger, replay } from './replay.ts';
+import { eventsIn, type ParsedLedger, replay } from './replay.ts';
 
 export interface LedgerProblem {
   kind: 'damaged' | 'torn' | 'edited' | 'removed' | 'conflict' | 'derived';
@@ -19,8 +19,8 @@ export interface LedgerCheck {
   problems: LedgerProblem[];
 }
 
-function ideaProblems(idea_id: string, { events, numbers }: IdeaLines): LedgerProblem[] {
-  const rows = events.map((event: ChainedEvent, index) => ({ event, line: numbers[index], hash: hashOf(event) }));
+function ideaProblems(idea_id: string, events: ChainedEvent[], numbers: number[]): LedgerProblem[] {
+  const rows = events.map((event, index) => ({ event, line: numbers[index], hash: hashOf(event) }));
   const byId = new Map<string, typeof rows>();
   for (const row of rows) byId.set(row.event.event_id, [...(byId.get(row.event.event_id) ?? []), row]);
   const problems = new Map<string, LedgerProblem>();
@@ -49,15 +49,15 @@ function ideaProblems(idea_id: string, { events, numbers }: IdeaLines): LedgerPr
 
 /** Checks each idea's hash chain and lifecycle. `found` is what reading the file and its derived files turned up. */
 export function checkLedger({ ideas, tornBytes }: ParsedLedger, found: LedgerProblem[]): LedgerCheck {
-  const events: ChainedEvent[] = [...ideas.values()].flatMap((idea) => idea.events);
-  const problems = [...found, ...[...ideas].flatMap(([id, lines]) => ideaProblems(id, lines))];
+  const problems = [...found];
+  const counts = { ideas: ideas.size, events: 0, chained: 0 };
+  for (const [id, lines] of ideas) {
+    const events: ChainedEvent[] = eventsIn(lines);
+    counts.events += events.length;
+    counts.chained += events.filter(({ chain }) => chain).length;
+    problems.push(...ideaProblems(id, events, lines.numbers));
+  }
   problems.sort((one, other) => (one.line ?? Number.MAX_VALUE) - (other.line ?? Number.MAX_VALUE));
   if (tornBytes > 0) problems.push({ kind: 'torn', message: `it ends with ${tornBytes} bytes of an unfinished write` });
-  return {
-    ok: problems.length === 0,
-    ideas: ideas.size,
-    events: events.length,
-    chained: events.filter(({ chain }) => chain).length,
-    problems,
-  };
+  return { ok: problems.length === 0, ...counts, problems };
 }

@@ -1,4 +1,4 @@
-import { ideaContext, listIdeas, rebuildIdeas, summarizeIdeas, verifyLedger } from '../../app/ideas.ts';
+import { ideaContext, ideaLines, rebuildIdeas, summarizeIdeas, verifyLedger } from '../../app/ideas.ts';
 import { markReverted, noteIdea, type Recorded, recordDefect, recordMetrics } from '../../app/notes.ts';
 import { count, oneLine } from '../../core/text.ts';
 import { renderContext, renderHandoff } from '../context-view.ts';
@@ -8,7 +8,7 @@ import type { Handler } from './handler.ts';
 export * from './provenance.ts';
 
 export const list: Handler<{ status?: string; pendingOutcome?: boolean }> = async (context, options) => {
-  if (options.json) return report(options, await listIdeas(context, options), String);
+  if (options.json) return void process.stdout.write(`[${(await ideaLines(context, options)).join(',\n')}]\n`);
   const rows = (await summarizeIdeas(context, options)).map(({ idea_id, status, updated_at, title }) => [
     idea_id,
     status,
