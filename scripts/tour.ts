@@ -36,31 +36,32 @@ export async function tour(): Promise<void> {
   console.log(`This tour runs the real engine and real git on a scratch repository, ${cwd}.
 Its three "models" are a script with fixed answers (examples/tour/scripted-model). No real model is called.`);
 
-  heading('A debate. The scripted synthesizer leaves out the dissent; watch it be reported anyway.');
-  await run('e3d-debate', 'Should URL slugs keep accented letters?', '--providers', 'alpha,beta,gamma');
-
-  heading('An idea, and its approval');
+  heading('An idea');
   await run('e3d-pilot', 'init');
-  const id = await run(
-    'e3d-pilot',
-    'ideas',
-    'propose',
-    'Fold accents in slugs',
-    '--summary',
-    'Crème should become creme.',
+  const summary = ['--summary', 'Crème should become creme.'];
+  const id = await run('e3d-pilot', 'ideas', 'propose', 'Fold accents in slugs', ...summary);
+
+  heading('A debate about it. The scripted synthesizer leaves out the dissent; watch it be reported anyway.');
+  const link = ['--repo', '.', '--idea', id, '--out-dir', '.e3d-pilot/debates/accents'];
+  await run('e3d-debate', 'Should URL slugs keep accented letters?', '--providers', 'alpha,beta,gamma', ...link);
+
+  heading(
+    "The first gate, and the implementation. One reviewer objects to the spec, and the repository's tests really run.",
   );
   await run('e3d-pilot', 'ideas', 'approve', id);
-
-  heading("The implementation. The repository's tests really run.");
   await run('e3d-pilot', 'ideas', 'implement', id);
-  await run('e3d-pilot', 'ideas', 'show', id);
 
-  heading('The review branch');
+  heading('The review branch, and the second gate');
   const branch = await run('git', 'branch', '--list', '--format=%(refname:short)', 'e3d-pilot/*');
-  await run('git', 'log', '--format=%h %s', '--patch', `main..${branch}`);
+  await run('git', 'log', '--format=%h %s', '--patch', `main..${branch}`, '--', ':!.e3d-pilot');
+  await run('e3d-pilot', 'ideas', 'approve-merge', id);
+  await run('e3d-pilot', 'ideas', 'merge', id);
 
   heading('Every step above is a workflow that you can open in the Temporal UI');
   await run('e3d-pilot', 'engine', 'ui');
+
+  heading('The branch was squashed, and each of its lines can still say why it is there');
+  await run('e3d-pilot', 'why', 'slug.js:2');
   console.log(`\nThe tour's engine stops by itself after 15 minutes. To stop it now:
   E3D_PILOT_HOME=${home} npm start -- engine stop
 To use your own models: npm start -- providers list`);

@@ -240,6 +240,7 @@ describe('the exporter', () => {
     expect((await repo.pilot(['jobs', 'attach', run_id])).exitCode).toBe(0);
 
     const entries = historyOf(repo, run_id);
+    await expect.poll(() => readdirSync(join(world.home, 'engine/unexported'))).toEqual([]);
     const gists = entries.map((entry) => JSON.stringify({ ...entry, at: 0 }));
     expect(new Set(gists).size).toBe(gists.length);
     expect(having(entries, 'ending').map(({ state }) => state)).toEqual(['cancelled', 'succeeded']);

@@ -4,7 +4,7 @@ import type { LedgerEvent } from '../core/ideas/types.ts';
 import { canonical, sha256 } from '../system/digest.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
 import { jsonLines } from '../system/line-reader.ts';
-import { eventsIn, type IdeaHistory, type ParsedLedger, replay } from './replay.ts';
+import { eventsIn, type IdeaHistory, type ParsedLedger, replay, textOf } from './replay.ts';
 import { type IdeaSummary, summarize } from './summary.ts';
 
 /** Raised when the index changes its form, so that one made by another version counts as stale. */
@@ -103,7 +103,7 @@ export class Derived {
       const snapshot = snapshotOf(history);
       seen?.(history, snapshot);
       const files: [string, string][] = [
-        [this.#linesPath(id), `${idea.lines.join('\n')}\n`],
+        [this.#linesPath(id), `${idea.lines.map(textOf).join('\n')}\n`],
         [this.#snapshotPath(id), snapshot],
       ];
       yield* files.filter(([path, text]) => readIfPresent(path) !== text);

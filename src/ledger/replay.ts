@@ -11,13 +11,16 @@ export interface IdeaHistory {
   conflicts: string[];
 }
 
-/** One idea's lines and their numbers, in file order. Their events are not kept: parsed, they take several times the memory. */
+/** One idea's lines and their numbers, in file order. They stay bytes, since as events they take several times the memory. */
 export interface IdeaLines {
-  lines: string[];
+  lines: Buffer[];
   numbers: number[];
 }
 
-export const eventsIn = ({ lines }: IdeaLines): LedgerEvent[] => lines.map((line) => JSON.parse(line));
+/** Trimming also takes off a byte order mark. */
+export const textOf = (line: Buffer): string => line.toString().trim();
+
+export const eventsIn = ({ lines }: IdeaLines): LedgerEvent[] => lines.map((line) => JSON.parse(textOf(line)));
 
 export interface ParsedLedger {
   ideas: Map<string, IdeaLines>;
@@ -45,27 +48,29 @@ function parseLine(line: string): LedgerEvent | undefined {
 /** `damaged` is told of each line that is not an event, which is then passed over. */
 export function parseLedger(bytes: Buffer, damaged: (line: number, problem: string) => void): ParsedLedger {
   const ledger: ParsedLedger = { ideas: new Map(), tornBytes: 0 };
-  const lines = new TextDecoder().decode(bytes).split('\n');
-  for (const [index, raw] of lines.entries()) {
-    const line = raw.trim();
+  for (let [start, number] = [0, 1]; start < bytes.length; number++) {
+    const end = bytes.indexOf(0x0a, start);
+    const raw = bytes.subarray(start, end < 0 ? undefined : end);
+    start += raw.length + 1;
+    const line = textOf(raw);
     if (line === '') continue;
     const event = parseLine(line);
     if (event === undefined) {
-      if (index < lines.length - 1) damaged(index + 1, 'it is not JSON');
-      else ledger.tornBytes = bytes.length - bytes.lastIndexOf('\n') - 1;
+      if (end >= 0) damaged(number, 'it is not JSON');
+      else ledger.tornBytes = raw.length;
       continue;
     }
     const problem =
       envelopeProblem(event) ??
       (!ledger.ideas.has(event.idea_id) && event.event !== 'idea_proposed' && `${event.idea_id} has not been proposed`);
     if (problem) {
-      damaged(index + 1, problem);
+      damaged(number, problem);
       continue;
     }
     const idea = ledger.ideas.get(event.idea_id) ?? { lines: [], numbers: [] };
     ledger.ideas.set(event.idea_id, idea);
-    idea.lines.push(line);
-    idea.numbers.push(index + 1);
+    idea.lines.push(raw);
+    idea.numbers.push(number);
   }
   return ledger;
 }

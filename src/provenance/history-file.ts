@@ -29,8 +29,13 @@ export const readHistory = (path: string): Entry[] => [...entriesIn(readPlainFil
 function appendNews(path: string, entries: Entry[]): void {
   const text = readPlainFile(path);
   const known = entriesIn(text);
-  const gist = (entry?: Entry): string => JSON.stringify({ ...entry, at: undefined });
-  const news = [...byId(entries).values()].filter((entry) => gist(entry) !== gist(known.get(entry.id)));
+  const isNews = (entry: Entry): boolean => {
+    const before: Record<string, unknown> = known.get(entry.id) ?? {};
+    const differs = ([field, value]: [string, unknown]): boolean =>
+      field !== 'at' && value !== undefined && JSON.stringify(value) !== JSON.stringify(before[field]);
+    return Object.entries(entry).some(differs);
+  };
+  const news = [...byId(entries).values()].filter(isNews);
   if (news.length === 0) return;
   const lines = news.map((entry) => `${JSON.stringify(entry)}\n`).join('');
   if (text === undefined) writeWhole(path, lines);

@@ -4,6 +4,7 @@ import { parseProviderSpec } from '../provider-spec.ts';
 import { FENCE, linesOf, Unreadable } from '../replies.ts';
 import { oneLine } from '../text.ts';
 import { type Entry, ofType, type Spent, spentIn } from './history.ts';
+import { order } from './order.ts';
 
 export const RUN_FILES = {
   spec: 'spec-final.md',
@@ -192,6 +193,9 @@ function tasksIn(runId: string, entries: Entry[], manifest: RunTask[]): RunTask[
   return recorded.length > 0 ? recorded : manifest;
 }
 
+const inTime = <Timed extends { at: string }>(entries: Timed[]): Timed[] =>
+  entries.sort((one, other) => order(one.at, other.at));
+
 export function runOf(runId: string, entries: Entry[], given: RunTexts): Run {
   const turns = linesOf(given.objections ?? '').flatMap((line) => (line && jsonIn(turnSchema, line)) || []);
   // `run --stage` also shows an implementation's files in the folder of the discovery that it went on from.
@@ -213,8 +217,8 @@ export function runOf(runId: string, entries: Entry[], given: RunTexts): Run {
     reviews: reviewsIn(texts.reviews),
     tasks: tasksIn(runId, entries, manifestTasks(runId, texts.manifest ?? texts.oldManifest)),
     calls,
-    checks: ofType(entries, 'check'),
-    signals: ofType(entries, 'signal'),
+    checks: inTime(ofType(entries, 'check')),
+    signals: inTime(ofType(entries, 'signal')),
     retries: ofType(entries, 'retry'),
     debate: ofType(entries, 'debate')[0] ?? null,
     usage: job ? spentIn(calls.map(({ usage }) => usage)) : null,
