@@ -118,6 +118,8 @@ describe('the ledger', () => {
     writeFileSync(repo.ledger, damaged);
     expectRefusal(await repo.pilot(['ideas', 'propose', 'More']), /Line 1 of .*events\.jsonl is damaged/);
     expect(read(repo.ledger)).toBe(damaged);
+    writeFileSync(repo.ledger, damaged.replaceAll('\n', '\r'));
+    expectRefusal(await repo.pilot(['ideas', 'propose', 'More']), /end with CR and no LF/);
   });
 
   test('takes 20 approvals at once', async () => {

@@ -170,6 +170,7 @@ describe('an idea', () => {
     repo.git('commit', '--author', 'Ann <ann@example.com>', '-m', 'A fix', 'app.txt');
     const pushed = repo.git('rev-parse', 'HEAD');
     repo.git('checkout', 'main');
+    await repo.json(['ideas', 'request-changes', id, '--reason', 'More', '--implement']);
     repo.git('merge', '--squash', result.branch);
     repo.git('commit', '-m', 'Squashed');
     expect(await originOf(repo, 'app.txt:2')).toMatchObject({
@@ -185,7 +186,8 @@ describe('an idea', () => {
       { lines: [[1, 1]], authorship: 'other' },
       { lines: [[2, 2]], authorship: 'produced', idea_id: id, tasks: [{ task: 'phase-1', provider: 'a' }] },
       { lines: [[3, 3]], authorship: 'observed', idea_id: id, tasks: [], source_commit: { author: 'Ann' } },
-      { lines: [[4, 4]], authorship: 'uncommitted' },
+      { lines: [[4, 4]], authorship: 'produced', tasks: [{ task: 'revision' }] },
+      { lines: [[5, 5]], authorship: 'uncommitted' },
     ]);
     const { observed } = await repo.json(['provenance', 'trace', id]);
     expect(observed.map(({ commit }) => commit)).toEqual([pushed, repo.git('rev-parse', 'HEAD^')]);

@@ -57,6 +57,7 @@ export function parseLedger(bytes: Buffer, damaged: (line: number, problem: stri
     const event = parseLine(line);
     if (event === undefined) {
       if (end >= 0) damaged(number, 'it is not JSON');
+      else if (line.includes('\r')) damaged(number, 'it holds several lines that end with CR and no LF');
       else ledger.tornBytes = raw.length;
       continue;
     }

@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, isGrpcServiceError } from '@temporalio/client';
 import type { PayloadCodec } from '@temporalio/common';
 import pLimit from 'p-limit';
@@ -17,7 +18,9 @@ import { executionEntries, signalsOf } from './workflow-entries.ts';
 
 /** How often a running job is exported. Each time reads its whole history, and its end is exported at once. */
 const LIVE_MS = 30_000;
-const FETCH_MS = 3000;
+const FETCH_MS = 10_000;
+/** How long an ending job or a stopping worker waits for a server that does not answer. The rest is caught up later. */
+const PATIENCE_MS = 4000;
 const AT_ONCE = 8;
 const GRPC_NOT_FOUND = 5;
 
@@ -101,8 +104,9 @@ export class Exporter {
     const { changes, idea } = watch;
     const job = watch.job ? new Job(this.home, watch.job) : undefined;
     const over = last || (job !== undefined && !existsSync(job.accessFile));
-    watch.dueAt = Date.now() + (idea ? FETCH_MS : LIVE_MS);
+    watch.dueAt = Date.now() + 2 * FETCH_MS;
     const execution = await this.#read(watch);
+    watch.dueAt = idea ? 0 : Date.now() + LIVE_MS;
     if (execution && idea) await this.#exportGates(idea, execution);
     if (execution && job?.has('job.json')) {
       const entries = await executionEntries(job, execution);
@@ -117,11 +121,13 @@ export class Exporter {
   }
 
   async #exportAll(watches: Watch[], last = false): Promise<void> {
-    await pLimit(AT_ONCE).map(watches, (watch) =>
+    if (watches.length === 0) return;
+    const exported = pLimit(AT_ONCE).map(watches, (watch) =>
       this.#export(watch, last).catch((error) =>
         console.error(`The history of ${watch.workflowId} will be exported later: ${rootMessage(error)}`),
       ),
     );
+    await Promise.race([exported, sleep(PATIENCE_MS, undefined, { ref: false })]);
   }
 
   #changed(): Watch[] {

@@ -69,7 +69,7 @@ export async function keepHouse(
     if (!engine.address && !(await reviveServer(engine, stopping))) return false;
     serverPid = engine.server?.pid ?? serverPid;
     if ((await sweepJobs(session, log)) + (await keepSchedules()) > 0) busyAt = Date.now();
-    await exporter.tick();
+    void exporter.tick();
     return !isUnused() || stopIfUnused(engine, isUnused);
   };
   while (!stopping.aborted) {

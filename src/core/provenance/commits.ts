@@ -28,6 +28,13 @@ export const recordsIn = (list: unknown): Fields[] =>
 export const folderName = (path: unknown): string => String(path).replace(/\/+$/, '').replace(/.*\//, '');
 
 const MERGES = new Set<string>(['merge_target_merged', 'merge_completed', 'merge_partially_completed']);
+const NAMING_COMMITS = new Set([
+  ...MERGES,
+  'implementation_completed',
+  'pr_adopted',
+  'changes_requested',
+  'merge_approved',
+]);
 
 /**
  * The commits that we made for an idea, and those that we only saw: an adopted pull request, a head that someone else
@@ -37,10 +44,9 @@ export function commitsOf({ idea, events }: IdeaEvents): CommitLink[] {
   const links = new Map<string, CommitLink>();
   const ours = new Set<string>();
   for (const event of events) {
-    if (!event.outcome && !event.observations) continue;
+    if (!event.observations && !NAMING_COMMITS.has(event.event)) continue;
     const completed = event.event === 'implementation_completed';
-    const sighted = event.observations || event.event === 'pr_adopted' || MERGES.has(event.event);
-    const targets = completed || sighted ? [event.outcome?.targets, event.observations].flatMap(recordsIn) : [];
+    const targets = [event.outcome?.targets, event.observations, event.targets].flatMap(recordsIn);
     for (const target of targets) {
       const repo = idea.workspace_kind === 'fleet' ? folderName(target.repo) : '.';
       const pr = (target.pr_url ?? target.pr_number ?? null) as CommitLink['pr'];
@@ -53,7 +59,7 @@ export function commitsOf({ idea, events }: IdeaEvents): CommitLink[] {
       };
       if (completed) ours.add(repo);
       for (const commit of [target.commit_shas, target.final_pr_head_sha].flat()) add(commit, completed);
-      add(target.head_sha, false);
+      add(target.head_sha ?? target.reviewed_head_sha, false);
       // GitHub also names a trial merge commit while a pull request is open.
       const isMerged = MERGES.has(event.event) || /^merged$/i.test(String(target.pr_state));
       const merge = isMerged && add(target.merge_sha, MERGES.has(event.event) && ours.has(repo));
