@@ -42,7 +42,7 @@ const NAMING_COMMITS = new Set([
  */
 export function commitsOf({ idea, events }: IdeaEvents): CommitLink[] {
   const links = new Map<string, CommitLink>();
-  const ours = new Set<string>();
+  const [ours, branches] = [new Set<string>(), new Set<string>()];
   for (const event of events) {
     if (!event.observations && !NAMING_COMMITS.has(event.event)) continue;
     const completed = event.event === 'implementation_completed';
@@ -57,7 +57,12 @@ export function commitsOf({ idea, events }: IdeaEvents): CommitLink[] {
         links.set(`${repo}@${commit}`, link);
         return link;
       };
-      if (completed) ours.add(repo);
+      // A later run on the same branch starts from its head, whoever pushed that.
+      if (completed && branches.has(`${repo} ${target.branch}`)) add(target.actual_start_sha, false);
+      if (completed) {
+        ours.add(repo);
+        branches.add(`${repo} ${target.branch}`);
+      }
       for (const commit of [target.commit_shas, target.final_pr_head_sha].flat()) add(commit, completed);
       add(target.head_sha ?? target.reviewed_head_sha, false);
       // GitHub also names a trial merge commit while a pull request is open.
