@@ -99,6 +99,7 @@ export async function provenance(rig: Rig): Promise<Figure[]> {
   return [
     { name: `\`provenance trace\` ${AMONG}`, seconds: await timed('provenance', 'trace', first), target: 0.6 },
     { name: `\`why\` through a squash ${AMONG}`, seconds: await timed('why', 'app.txt:2'), target: 0.6 },
-    { name: `\`provenance export\` ${AMONG}, in ${megabytes} MB (target: 500)`, seconds, target: 5 },
+    { name: `\`provenance export\` ${AMONG}`, seconds, target: 5 },
+    { name: 'Peak memory of that export', seconds: megabytes, unit: 'MB', target: 500 },
   ];
 }
