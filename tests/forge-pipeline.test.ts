@@ -28,6 +28,23 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
   }
   const coderCalls = () => world.calls().filter((call) => call.includes(' execute'));
 
+  test.runIf(backend === 'github')(
+    'opens the pull request of a run that stayed local for want of a token',
+    async () => {
+      const { repo, hosted, ideas } = await setUp();
+      const { id, result } = await repo.implement({ env: { GH_TOKEN: '', GITHUB_TOKEN: '' } });
+      expect(result).toMatchObject({
+        publish_backend: 'local',
+        warnings: [expect.stringContaining(`repair-run ${id}`)],
+      });
+      expect(await ideas('repair-run', id)).toMatchObject({
+        pr_number: 1,
+        final_pr_head_sha: result.final_pr_head_sha,
+      });
+      expect([await hosted.tip(result.branch), coderCalls().length]).toEqual([result.final_pr_head_sha, 1]);
+    },
+  );
+
   test('takes an idea to a merge on one pull request, past a refused push and two stale heads, and shows no token', async () => {
     const project_url = `${host.server.url}/orgs/acme/projects/7`;
     const { repo, hosted, ideas } = await setUp({

@@ -167,6 +167,7 @@ describe('an approved idea', () => {
       world.repo({ config: { providers: { ...CONFIG.providers, ...providers } } }).implement();
     expectRefusal(await withProviders({ negotiate: ['a', 'codex'] }), /"codex" is not available/);
     expectRefusal(await withProviders({ review: ['codex'] }), /"codex" is not available/);
+    expectRefusal(await withProviders({ review: ['b', 'anthropic-api'] }), /"anthropic-api" is not available/);
     expect(world.calls()).toEqual([]);
     expect(await withProviders({ review: ['codex', 'b'] })).toMatchObject({
       exitCode: 0,

@@ -1,4 +1,4 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { verdict } from './support/script.ts';
@@ -102,10 +102,29 @@ describe('a change request', () => {
     expect(world.prompt('a execute revision')).toMatch(/Phase 1 - Step 1.*Say it louder\s+And shorter/s);
     expect(world.prompt('c review')).toMatch(/Say it louder.*\+changed\n\+LOUD.*\+pushed/s);
     expect(world.prompt('c review')).not.toContain('negotiation-log.md');
+    expect(read(revised.run_dir, 'publish-summary.md')).toContain('Requested: Say it louder; And shorter\n');
     await repo.json(['ideas', 'approve-merge', id]);
     await repo.json(['ideas', 'merge', id]);
     expect(read(repo.path, 'app.txt')).toBe('one\nchanged\nLOUD\n');
   });
+});
+
+test('a stash does not bring back an approval that was withdrawn', async () => {
+  const repo = world.repo();
+  const id = await repo.propose();
+  await repo.json(['ideas', 'approve', id]);
+  repo.git('add', '.e3d-pilot');
+  repo.git('commit', '-m', 'Approve');
+  await repo.json(['ideas', 'revoke', id]);
+  repo.git('stash');
+  const [{ state, reason }] = (await repo.ideas(['implement-approved'])).result;
+  expect([state, reason, world.calls()]).toEqual([
+    'failed',
+    expect.stringMatching(/lacks the last decision.*idea_revoked/),
+    [],
+  ]);
+  rmSync(/delete (.*)\.$/.exec(reason)[1]);
+  expect((await repo.json(['ideas', 'revoke', id])).status).toBe('proposed');
 });
 
 describe('sync', () => {

@@ -28,6 +28,9 @@ async function callsOf(action) {
   return { ...run, calls: world.calls().slice(before).sort() };
 }
 
+const configure = (repo, changes) =>
+  write(join(repo.path, '.e3d-pilot/config.json'), JSON.stringify({ ...CONFIG, ...changes }));
+
 const REST = ['a execute phase-1', 'b review', 'c review'];
 
 describe('a negotiation', () => {
@@ -119,6 +122,8 @@ describe('a reviewer without a verdict', () => {
       expect([run.result.gate, repo.branches()]).toEqual(['reviewer-unavailable-blocked', []]);
     }
     expect(asked).toEqual([['b negotiate', ...REST].sort(), ['c review'], ['c review']]);
+    world.provider('c', { check: 'echo "its login has expired" >&2; exit 2' });
+    expectRefusal(await repo.pilot(['ideas', 'resume', id]), /"c" is not available: its login has expired/);
     world.provider('c', { review: `grep -q changed app.txt || exit 1\n${verdict('approved')}` });
     expect(await callsOf(() => repo.ideas(['resume', id]))).toMatchObject({ exitCode: 0, calls: ['c review'] });
   });
@@ -147,8 +152,15 @@ describe('repair', () => {
     });
     expectRefusal(await repo.pilot(['ideas', 'repair-run', id]), /stopped at review.*--from-stage review/);
     expectRefusal(await repo.pilot(['ideas', 'resume', id]), /no run that waits.*repair-run/);
+    configure(repo, { providers: { ...CONFIG.providers, review: ['b'] }, max_repair_rounds: 1 });
     const again = await callsOf(() => repo.ideas(['repair-run', id, '--from-stage', 'review']));
-    expect(again).toMatchObject({ exitCode: 1, calls: ['a execute repair-2'] });
+    expect(again).toMatchObject({
+      exitCode: 1,
+      calls: ['a execute repair-2'],
+      stderr: expect.stringContaining('c: wrong'),
+    });
+    expect(again.stderr).not.toContain('Draft');
+    configure(repo, {});
     expect([await repo.status(id), repo.branches()]).toEqual(['implementation_failed', []]);
 
     world.provider('a');
@@ -163,7 +175,7 @@ describe('repair', () => {
     const repo = world.repo();
     const { id, result } = await repo.implement();
     expect(result.gate).toBe('diff-ceiling-exceeded');
-    write(join(repo.path, '.e3d-pilot/config.json'), JSON.stringify({ ...CONFIG, max_diff_lines: 9999 }));
+    configure(repo, { max_diff_lines: 9999 });
     for (const stage of ['review', 'publish'])
       expectRefusal(await repo.pilot(['ideas', 'repair-run', id, '--from-stage', stage]), /stopped at execute/);
     const again = await repo.ideas(['repair-run', id, '--run-id', result.run_id, '--from-stage', 'execute']);
@@ -272,6 +284,7 @@ test("`run` does one stage at a time in the discovery run's folder, and its exit
     for (const stage of stages) codes.push((await run(stage)).exitCode);
     return codes;
   };
+  repo.git('branch', 'private-plan');
   const { idea_id, run_dir } = await repo.json(['run', '--stage', 'all']);
   await repo.json(['ideas', 'approve', idea_id]);
   expect(await exits('draft')).toEqual([0]);
@@ -289,5 +302,8 @@ test("`run` does one stage at a time in the discovery run's folder, and its exit
   expect([await exits('review'), repo.branches()]).toEqual([[0], []]);
   const { branch, run_id } = await repo.json(['run', '--stage', 'publish']);
   expect(repo.git('show', `${branch}:.e3d-pilot/runs/${run_id}/candidates.md`)).toContain('Streaks');
+  expect(read(run_dir, 'findings.md')).toContain('private-plan');
+  expect(repo.git('show', branch)).toContain('Games have streaks');
+  expect(repo.git('show', branch)).not.toContain('private-plan');
   expect(read(run_dir, 'publish-summary.md')).toContain('Build Streaks.');
 });

@@ -109,8 +109,8 @@ function stagesOf(input: ImplementInput, record: RunRecord): Record<Stage, () =>
         stop(judged.stopped);
       }
       const { head, patch, verification } = judged;
-      if (judgements.at(-1)?.head === head) judgements.pop();
-      judgements.push({ head, patch, verification, reviews: [] });
+      const reviews = (judgements.at(-1)?.head === head && judgements.pop()?.reviews) || [];
+      judgements.push({ head, patch, verification, reviews });
       return verification.setback ? repair(verification.setback.reason) : 'review';
     },
 
@@ -128,7 +128,9 @@ function stagesOf(input: ImplementInput, record: RunRecord): Record<Stage, () =>
       const results = await Promise.all(
         reviewers.map((provider) => ask({ ...question, id: callId(about, provider), provider })),
       );
-      judgement.reviews = opinionsOf(results);
+      // Nor is a block lifted by taking its author off the panel.
+      const blocks = judgement.reviews.filter(({ provider, approved }) => !approved && !reviewers.includes(provider));
+      judgement.reviews = [...opinionsOf(results), ...blocks];
       if (judgement.reviews.some(({ approved }) => !approved)) return repair('the change was blocked');
       requireAnswers(results);
       return 'publish';

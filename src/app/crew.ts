@@ -14,11 +14,13 @@ export interface Crew {
   skippedReviewers: string[];
 }
 
-/** Who works on a run. A reviewer that is not installed is skipped by name. Everyone else is needed. */
-export async function crewOf(context: Context, config: Config): Promise<Crew> {
+/** Who works on a run. A reviewer that is not installed is skipped by name, unless the run has `asked` it. Everyone else is needed. */
+export async function crewOf(context: Context, config: Config, asked: string[] = []): Promise<Crew> {
   const { drafter, coder, negotiators, reviewers, unavailable, all } = await castOf(context, config);
-  const present = reviewers.filter(({ spec }) => !unavailable.has(spec));
-  for (const voice of [drafter, coder, ...negotiators, ...(present.length > 0 ? [] : reviewers)]) {
+  const present = reviewers.filter(
+    ({ spec, provider }) => provider.isInstalled?.(context.env) !== false || asked.includes(spec),
+  );
+  for (const voice of [drafter, coder, ...negotiators, ...(present.length > 0 ? present : reviewers)]) {
     const problem = unavailable.get(voice.spec);
     if (problem) throw unavailableError(voice, problem);
   }

@@ -1,8 +1,8 @@
-import { DEFAULT_CEILINGS } from '../core/config.ts';
+import { type Config, DEFAULT_CEILINGS } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { guardSettings } from '../core/guards.ts';
 import { openRequests, pullIn, shortSha } from '../core/ideas/pull.ts';
-import type { Idea } from '../core/ideas/types.ts';
+import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import {
   type ImplementInput,
@@ -46,6 +46,10 @@ export interface RunOptions {
 export const stopBeforeOf = ({ stopBefore }: RunOptions): Stage | undefined =>
   stopBefore === undefined ? undefined : stageNamed(oneOf('stage to stop before', stopBefore, STAGE_NAMES.slice(1)));
 
+/** A run that began with a forge must not fall back to a local branch because a later shell lacks the token. */
+export const keepingForge = (pr: Config['pr'], backend: Config['pr']['backend']): Config['pr'] =>
+  pr.backend === 'auto' && backend !== 'local' ? { ...pr, backend } : pr;
+
 /** The commit that the approval names, if it names one. */
 async function pinnedBase({ git }: Repository, { implementation, idea_id }: Idea): Promise<string | undefined> {
   const pinned = (implementation.targets[0] as { base_sha?: unknown } | undefined)?.base_sha;
@@ -65,11 +69,13 @@ export function lastFailureOf({ outcomes }: Idea): string | undefined {
   return reason ? String(reason) : undefined;
 }
 
+const requestsIn = (events: LedgerEvent[]): string[] => openRequests(events).flatMap(({ note }) => note ?? []);
+
 /** What people have asked for, and what went wrong the last time. */
 function feedbackOn({ idea, events, gate }: Case): string | undefined {
   const failure = lastFailureOf(idea);
   const output = jobOfRun(gate.home, runsOf({ events }).at(-1))?.outcome<ImplementResult>()?.result?.failure_output;
-  const asked = openRequests(events).map(({ note }) => note);
+  const asked = requestsIn(events);
   const before = failure && asked.length > 0 ? `An earlier try at this failed: ${failure}` : failure;
   return [...asked, before, output].filter(Boolean).join('\n\n') || undefined;
 }
@@ -98,7 +104,11 @@ export async function prepareImplementation(
     pinnedBase(repository, idea),
     requireCommits(repository),
   ]);
-  const revision = known && { ...(await revisionOf(subject, forge, known)), causes: followUp?.causes };
+  const revision = known && {
+    ...(await revisionOf(subject, forge, known)),
+    causes: followUp?.causes,
+    requests: requestsIn(events),
+  };
   const base = revision
     ? { branch: revision.pull.base_branch, sha: revision.pull.head_sha }
     : await baseOf(repository, config, forge);
@@ -141,7 +151,7 @@ export async function prepareImplementation(
     baseTip: base.sha,
     skippedReviewers: crew.skippedReviewers,
     maxPhases: pipelineSettings.maxPhases.read(env),
-    pr: config.pr,
+    pr: keepingForge(config.pr, forge.backend),
     notify: config.notify,
     tracking: config.tracking,
   } satisfies PipelineRequest);

@@ -7,6 +7,7 @@ import { openForge } from '../forge/open.ts';
 import type { Job } from '../jobs/job.ts';
 import { isSigned } from '../ledger/identity.ts';
 import { refusal } from '../pipeline/gates/ruling.ts';
+import { requireCurrent } from '../pipeline/memory.ts';
 import type { MergeResult } from '../pipeline/merge.ts';
 import { observe } from '../pipeline/observe.ts';
 import { liveMerge } from '../pipeline/runs.ts';
@@ -32,6 +33,7 @@ function requireHead({ head_sha, ...pull }: PullTarget, given: string | undefine
 /** Finds the pull request as the person saw it, and takes it out of draft. Returns what the gate needs to approve it. */
 async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge', headSha?: string) {
   const { context, repository, idea, events } = subject;
+  requireCurrent(subject.gate, events);
   const known = pullIn(events);
   if (!known) throw refusal('approve the merge of', idea);
   const wish = { signal, seen: known.head_sha, approves: signal === 'merge' };
@@ -87,6 +89,7 @@ export async function mergeIdea(context: Context, options: MergeOptions): Promis
   const live = liveMerge(gate.home, idea.idea_id);
   if (live) return { ...asItStands(subject), job_id: live.id };
   const { approval, tracking } = loadOptionalConfig(gate.repo);
+  requireCurrent(gate, events);
   const standing = idea.status === 'approved_for_merge' ? approvedPull(idea) : undefined;
   if (!standing && approval.merge_required) throw refusal('merge', idea);
   if (standing) requireHead(standing, options.headSha);

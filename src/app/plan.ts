@@ -68,7 +68,7 @@ export async function planOf(context: Context, options: RepoOption & { id: strin
   const spec = job && presentSpec(job);
   if (!job || !spec) {
     throw new UserError(
-      `${idea_id} has no plan in this home folder. Make one with "e3d-pilot ideas implement ${idea_id} --stop-before execute".`,
+      `${idea_id} has no plan in this home folder. An approved idea gets one with "e3d-pilot ideas implement ${idea_id} --stop-before execute".`,
     );
   }
   const { baseSha, guards, verify } = workspaceOf(job);

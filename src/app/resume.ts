@@ -4,6 +4,8 @@ import { isBefore, nameOfStage, STAGE_NAMES, stageNamed } from '../core/run.ts';
 import { openForge } from '../forge/open.ts';
 import { changedPaths } from '../git/ancestry.ts';
 import type { Job } from '../jobs/job.ts';
+import { nextStep } from '../pipeline/gates/ruling.ts';
+import { publicationOf } from '../pipeline/publish.ts';
 import { recordOf, requestOf } from '../pipeline/request.ts';
 import { currentRun, jobOfRun, liveRun, pausedRun, runsOf } from '../pipeline/runs.ts';
 import { withLock } from '../system/lock.ts';
@@ -97,16 +99,17 @@ export function repairRun(
       runs.find((known) => known === run),
     );
     if (job) return job;
-    const { idea_id } = subject.idea;
+    const { idea_id, status } = subject.idea;
     throw new UserError(
-      `${idea_id} has no run${run ? ` "${run}"` : ''} in this home folder. Start one with "e3d-pilot ideas implement ${idea_id}".`,
+      `${idea_id} has no run${run ? ` "${run}"` : ''} in this home folder. It is ${status}. ${nextStep(subject.idea)}`,
     );
   };
   return withRun(context, options, find, (subject, job) => {
     const { idea_id } = subject.idea;
     if (pausedRun(subject.gate.home, subject))
       throw new UserError(`${idea_id} has a run that waits for you. Go on with "e3d-pilot ideas resume ${idea_id}".`);
-    if (job.outcome()?.state === 'succeeded')
+    const stayedLocal = name === 'publish' && publicationOf(job)?.attention;
+    if (job.outcome()?.state === 'succeeded' && !stayedLocal)
       throw new UserError(`${job.id} did not fail, so there is nothing to repair.`);
     tryGate(subject, { signal: 'resume', run: job.id });
     const { stage } = recordOf(job);

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import type { Config } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
-import { JOB_INPUT } from '../core/job.ts';
+import { JOB_INPUT, RESUMED } from '../core/job.ts';
 import {
   type ImplementInput,
   isBefore,
@@ -23,6 +23,7 @@ import type { Job } from '../jobs/job.ts';
 import { reopenJob } from '../jobs/registry.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { LAST_EVENT } from '../pipeline/outcome.ts';
+import { forgetPublication } from '../pipeline/publish.ts';
 import { recordOf, requestOf } from '../pipeline/request.ts';
 import { editedSpec } from '../pipeline/spec-edits.ts';
 import { giveFreshTries } from '../pipeline/tasks.ts';
@@ -30,7 +31,7 @@ import { chooseSandbox } from '../system/sandbox.ts';
 import { loadConfig } from './config.ts';
 import { crewOf } from './crew.ts';
 import { type Case, type DecisionResult, passGate } from './gate.ts';
-import { type RunOptions, stopBeforeOf } from './implementation.ts';
+import { keepingForge, type RunOptions, stopBeforeOf } from './implementation.ts';
 import { accessOf, checkCanStart, redact } from './new-job.ts';
 import { describeWorkspace, verifyCommands } from './workspace.ts';
 
@@ -73,7 +74,7 @@ function nextStop(job: Job, stage: Stage, options: RunOptions): Stage | undefine
 async function renew({ context, repository }: Case, job: Job, config: Config) {
   const { baseSha, guards } = workspaceOf(job);
   const [crew, described] = await Promise.all([
-    crewOf(context, config),
+    crewOf(context, config, job.readJson<ImplementInput>(JOB_INPUT).reviewers),
     describeWorkspace(repository, config, baseSha, guards),
   ]);
   const verify = await verifyCommands(context, repository, config, described);
@@ -108,7 +109,7 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     ...request,
     guidance: [...request.guidance, ...(note ? [note] : [])],
     skippedReviewers: record.stage === 'publish' ? request.skippedReviewers : crew.skippedReviewers,
-    pr: config.pr,
+    pr: keepingForge(config.pr, request.pr.backend),
     notify: config.notify,
     tracking: config.tracking,
   } satisfies PipelineRequest);
@@ -123,6 +124,8 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     recode,
   } satisfies ImplementInput);
   rmSync(job.path(LAST_EVENT), { force: true });
+  forgetPublication(job);
+  job.report({ type: 'note', key: RESUMED, text: `Going on with ${nameOfStage(record.stage)}` });
   reopenJob(job, accessOf(context), () => false);
   await (await context.session()).startJob(job, { replace: true });
   return { ...result, job_id: job.id };

@@ -162,7 +162,8 @@ function afterFailure(job: Job, request: CallRequest, error: CallError, earlier:
 
 function report(job: Job, request: CallRequest, result: CallResult): void {
   const step = { key: request.id, heading: request.heading, text: callLabel(request) };
-  if (result.ok) job.report({ ...step, type: 'ended', usd: result.usage.usd });
+  if (result.ok)
+    job.report({ ...step, type: 'ended', usd: result.usage.usd, detail: askOf(request).remark?.(result.brief) });
   else {
     const until = result.quota
       ? ` (out of quota; the next try is due at ${timestamp(new Date(result.quota.resetAt))})`

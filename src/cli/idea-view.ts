@@ -37,7 +37,8 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }): stri
       Branch: pull?.branch,
       'Pull request': pull?.pr_url,
       Head: pull?.head_sha,
-      'Merge approval': merge && `${merge.actor} at ${merge.approved_at}, for ${shortSha(merge.head_sha ?? '')}`,
+      'Merge approval':
+        merge && `${merge.actor} at ${merge.approved_at}${merge.head_sha ? `, for ${shortSha(merge.head_sha)}` : ''}`,
       Failure:
         idea.status !== 'implementing' && run?.failure && oneLine(`${run.failure.stage}: ${run.failure.reason}`, 1000),
       'Work kept': run?.saved_refs?.join(' '),

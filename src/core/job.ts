@@ -55,6 +55,9 @@ export interface Progress {
   usd?: number | null;
 }
 
+/** The key of the line with which a job is taken up again. Those who follow it are not shown what came before. */
+export const RESUMED = 'resumed';
+
 export interface Usage {
   /** Includes cached tokens. */
   inputTokens: number;

@@ -65,6 +65,8 @@ export interface Revision {
   forkSha: string;
   /** The idea's status again, if the run publishes nothing. */
   restore: Status;
+  /** What people have asked for. Unlike the feedback, it holds no command's output, and may be published. */
+  requests?: string[];
   /** Set for a follow-up, which no person asked for. */
   causes?: string[];
 }

@@ -1,5 +1,5 @@
 import { watch } from 'node:fs';
-import type { JobOutcome, Progress } from '../core/job.ts';
+import { type JobOutcome, type Progress, RESUMED } from '../core/job.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
 import type { Job } from './job.ts';
@@ -38,7 +38,12 @@ export async function followJob<Result>(
     for (let checked = performance.now(); ; ) {
       signal?.throwIfAborted();
       const outcome = job.outcome<Result>();
-      if (onProgress) for (const progress of jsonLines<Progress>(newLines())) onProgress(progress);
+      const news = onProgress ? jsonLines<Progress>(newLines()) : [];
+      const from = Math.max(
+        0,
+        news.findLastIndex(({ key }) => key === RESUMED),
+      );
+      for (const progress of news.slice(from)) onProgress?.(progress);
       if (outcome) return outcome;
       if (performance.now() - checked >= CHECK_MS) {
         const full = !hasRoom(job.home);

@@ -15,6 +15,7 @@ import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import type { Signer } from '../system/signer.ts';
 import type { ImplementResult } from './close.ts';
 import { eventsFor } from './gate.ts';
+import { rememberDecision } from './memory.ts';
 import { showFiles } from './run-files.ts';
 
 const name = z.string().regex(/^[\w-]{8,100}$/);
@@ -53,12 +54,13 @@ async function carryOut(
       throw new UserError('The job that this signal names has expired. Run the command again.');
     }
     let changed = false;
-    const { idea } = await new Ledger(repo).append(ideaId, (history) => {
+    const { idea, events } = await new Ledger(repo).append(ideaId, (history) => {
       const events = history ? eventsFor(decision, history, { repo, home, signer }) : [];
       changed = events.length > 0;
       return events;
     });
     if (job) acceptJob(job);
+    if (changed) rememberDecision({ home, repo }, events);
     if (decision.signal === 'cancel') markCancelled(new Job(home, decision.run as string));
     // Jobs that wait for a printed signal hold the keys of the shell that printed it.
     if (isSettled(idea.status))

@@ -8,6 +8,7 @@ import type { IdeaHistory } from '../ledger/replay.ts';
 import { implementationRules } from './gates/implementation.ts';
 import { mergeRules } from './gates/merge.ts';
 import type { Gate, Ruling } from './gates/ruling.ts';
+import { requireCurrent } from './memory.ts';
 import { liveMerge } from './runs.ts';
 
 const RULES: Record<DecisionName, (ruling: Ruling) => LedgerEvent[]> = { ...implementationRules, ...mergeRules };
@@ -21,6 +22,7 @@ export function eventsFor(decision: Decision, history: IdeaHistory, gate: Gate):
   const { signal, actor, digest, request_id, job } = decision;
   const conflict = conflictMessage(history);
   if (conflict) throw new UserError(conflict);
+  requireCurrent(gate, history.events);
   if (digest !== approvalDigest(history.idea)) {
     throw new UserError(
       `${idea_id} is not what you saw: its digest differs. Read it again with "e3d-pilot ideas show ${idea_id}".`,

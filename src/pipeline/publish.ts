@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { commitSubject } from '../core/commit-subject.ts';
 import { UserError } from '../core/errors.ts';
 import { type PullTarget, pullName } from '../core/ideas/pull.ts';
@@ -32,6 +33,7 @@ const PUBLISHED = 'published';
 const HOOK_SETBACK = 'hook-setback.json';
 
 export const publicationOf = (job: Job): Published | undefined => job.done(PUBLISHED);
+export const forgetPublication = (job: Job): void => rmSync(job.path(`steps/${PUBLISHED}.json`), { force: true });
 export const hookSetback = (job: Job): Setback | undefined => job.find<Setback | null>(HOOK_SETBACK) ?? undefined;
 
 const auditPath = (job: Job, name: string): string => `${STATE_FOLDER}/runs/${job.id}/${name}`;
@@ -81,7 +83,7 @@ async function passPushHook(
 }
 
 async function publish(job: Job, record: RunRecord, signal: AbortSignal): Promise<Published> {
-  const { title, pr, revision, baseBranch } = requestOf(job);
+  const { ideaId, title, pr, revision, baseBranch } = requestOf(job);
   const { head } = record.judgements.at(-1) as Judgement;
   if (head !== headOf(job)) throw new UserError('its code has changed since it was reviewed');
   const repository = repositoryOf(job);
@@ -110,7 +112,13 @@ async function publish(job: Job, record: RunRecord, signal: AbortSignal): Promis
   if (revision) await forge.comment(pull, job.id, text).catch((error) => warnings.push(error.message));
   const target = { ...targetOf(repository.root, forge, pull), head_sha: commit };
   showFiles(job, { 'publish-summary.md': paragraphs(`# ${heading}`, pullName(target), text.trimEnd()) });
-  return { pull: target, text, warnings, attention: forge.attention };
+  return {
+    pull: target,
+    text,
+    warnings,
+    attention:
+      forge.attention && `${forge.attention} Then "e3d-pilot ideas repair-run ${ideaId}" opens the pull request.`,
+  };
 }
 
 /** Publishes the very commit that was verified and reviewed, and one more that holds the audit files. */

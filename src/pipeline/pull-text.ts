@@ -73,13 +73,13 @@ function howAgreed(job: Job, record: RunRecord): string[] {
 
 /** What a reviewer reads first: the body of a new pull request, or the comment on one that was revised. */
 export function pullText(job: Job, record: RunRecord, changes: FileChange[], audit: Record<string, string>): string {
-  const { summary, whyNew, issue, ideaId, revision, feedback } = requestOf(job);
+  const { summary, whyNew, issue, ideaId, revision } = requestOf(job);
   const { calls, usd, unknown_price_calls } = totalsOf(jobTally(job).rows.values());
   const opening = revision
     ? [
         revision.causes
           ? 'This answers the failed checks and the comments above.'
-          : `Requested: ${line(feedback ?? '', 2000)}`,
+          : `Requested: ${line(revision.requests?.join('; ') ?? '', 2000)}`,
       ]
     : [
         inert(summary.slice(0, SUMMARY_CHARS)),

@@ -105,7 +105,9 @@ function sourceFiles(job: Job): RunFiles {
     const path = sourceRun && join(runFolder(workspaceOf(job).repo, sourceRun), name);
     return path && existsSync(path) && realpathSync(path) === path ? job.redact(readIfPresent(path) ?? '') : undefined;
   };
-  return { 'findings.md': read('findings.md'), 'candidates.md': read('candidates.md') };
+  // The facts above the research list local branches and commits, which may never have been pushed.
+  const research = /^## External Context$.*/ms.exec(read('findings.md') ?? '')?.[0];
+  return { 'findings.md': research && `# Findings\n\n${research}`, 'candidates.md': read('candidates.md') };
 }
 
 /** The run's own account of itself, under the original tool's names. */

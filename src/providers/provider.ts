@@ -75,6 +75,8 @@ export interface Provider {
   timeout?(env: Env): number | undefined;
   /** Why it cannot be used, with the fix. It starts no process and sends nothing. */
   missing(env: Env, model?: string): string | undefined;
+  /** For a provider that is a program: whether that is there at all. */
+  isInstalled?(env: Env): boolean;
   /** A slower check of the same kind, which may start a process but calls no model. */
   probe?(env: Env): Promise<string | undefined>;
   /** Whether it may be picked unasked: logged in, or configured for us. A key in the environment is not enough. */

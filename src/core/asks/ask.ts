@@ -14,6 +14,8 @@ export interface Ask<Input, Brief> {
   access: Access;
   /** How often an unreadable reply is asked for in all. Default: twice. */
   tries?: number;
+  /** What the progress line says of the answer, if anything. */
+  remark?(brief: Brief): string | undefined;
   prompt(input: Input, artifacts: Artifacts): string;
   /** Throws `Unreadable`. The brief enters workflow history, so it holds no model text beyond short labels. */
   parse(reply: string, input: Input, artifacts: Artifacts): { brief: Brief; document?: string };

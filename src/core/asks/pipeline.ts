@@ -13,7 +13,7 @@ import {
 import { parseSpec, specProblems } from '../spec.ts';
 import { fenced, oneLine, paragraphs } from '../text.ts';
 import type { Artifacts, Ask } from './ask.ts';
-import { groundRules, readVerdict, VERDICT_RULES } from './execute.ts';
+import { groundRules, readVerdict, remarkOn, VERDICT_RULES } from './execute.ts';
 
 /** What people have said since the idea was approved. */
 export function laterWord({ feedback, revision, guidance }: PipelineRequest): string[] {
@@ -129,6 +129,7 @@ reason: <one line>`,
     );
   },
   parse: (reply) => ({ brief: { approved: parseNegotiation(reply).status === 'approved' } }),
+  remark: remarkOn,
 };
 
 export const review: Ask<{ spec: Ref; judgement: Judgement; earlier: Opinion[] }, { approved: boolean }> = {
@@ -146,4 +147,5 @@ export const review: Ask<{ spec: Ref; judgement: Judgement; earlier: Opinion[] }
     );
   },
   parse: readVerdict,
+  remark: remarkOn,
 };

@@ -44,7 +44,10 @@ const RULES = {
   implementation_failed: { from: ['implementing'], to: 'implementation_failed' },
   implementation_retry_approved: { from: ['implementation_failed'], to: 'implementing', decision: true },
   follow_up_started: { from: ['implemented', 'approved_for_merge'], to: 'implementing' },
-  revision_failed: { from: ['implementing'], restores: ['implemented', 'changes_requested', 'approved_for_merge'] },
+  revision_failed: {
+    from: ['implementing'],
+    restores: ['implemented', 'changes_requested', 'approved_for_merge', 'implementation_failed'],
+  },
   changes_requested: {
     from: ['implemented', 'approved_for_merge', 'merge_failed', 'changes_requested'],
     to: 'changes_requested',

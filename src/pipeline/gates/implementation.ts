@@ -6,6 +6,7 @@ import type { LedgerEvent } from '../../core/ideas/types.ts';
 import { isApprovalSigned } from '../../ledger/identity.ts';
 import { statusBeforeApproval } from '../observe.ts';
 import { endingEvent, failedOutcome } from '../outcome.ts';
+import { publicationOf } from '../publish.ts';
 import { requestOf } from '../request.ts';
 import { currentRun, jobOfRun, liveRun, pausedRun, runsOf } from '../runs.ts';
 import { type Ruling, refusal } from './ruling.ts';
@@ -72,6 +73,12 @@ function approve(ruling: Ruling): LedgerEvent[] {
 }
 
 function reject({ idea, make, decision }: Ruling): LedgerEvent[] {
+  if (!illegality(idea, { event: 'idea_revoked' })) {
+    const { idea_id, status } = idea;
+    throw new UserError(
+      `Cannot reject ${idea_id}: it is ${status}. Take its approval back first with "e3d-pilot ideas revoke ${idea_id}".`,
+    );
+  }
   if (idea.status !== 'proposed') throw refusal('reject', idea);
   return [make('idea_rejected', { note: decision.note })];
 }
@@ -100,8 +107,10 @@ function resume(ruling: Ruling): LedgerEvent[] {
   if (currentRun(ruling) === job.id) return [said];
   // An older run must not open a second pull request, or push to one that has moved on.
   const { revision } = requestOf(job);
-  const fits = revision
-    ? revision.restore === idea.status && runsOf(ruling).at(-1) === job.id && !drift(pullIn(events), revision.pull)
+  const stayedLocal = publicationOf(job)?.pull;
+  const [pull, status] = revision ? [revision.pull, revision.restore] : [stayedLocal, 'implemented'];
+  const fits = pull
+    ? status === idea.status && runsOf(ruling).at(-1) === job.id && !drift(pullIn(events), pull)
     : idea.status === 'implementation_failed';
   if (!fits) throw refusal(`repair ${job.id} of`, idea);
   return [startEvent(ruling, idea.status, job.id), ...(decision.note ? [said] : [])];

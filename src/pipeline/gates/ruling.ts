@@ -31,7 +31,8 @@ const NEXT_STEP: Partial<Record<Status, string>> = {
   rejected: 'Propose it again to reopen it.',
 };
 
-export function refusal(verb: string, { idea_id, status }: Idea): UserError {
-  const next = NEXT_STEP[status] ?? 'See its history with "e3d-pilot ideas show ID".';
-  return new UserError(`Cannot ${verb} ${idea_id}: it is ${status}. ${next.replace('ID', idea_id)}`);
-}
+export const nextStep = ({ idea_id, status }: Idea): string =>
+  (NEXT_STEP[status] ?? 'See its history with "e3d-pilot ideas show ID".').replace('ID', idea_id);
+
+export const refusal = (verb: string, idea: Idea): UserError =>
+  new UserError(`Cannot ${verb} ${idea.idea_id}: it is ${idea.status}. ${nextStep(idea)}`);

@@ -106,6 +106,7 @@ export function cliProvider<Event>(cli: CliDescription<Event>): Provider {
     // A user who has set the model wants that one.
     aliases: (env) => (env[model.name] ? [] : (cli.aliases ?? [])),
     kind: 'cli',
+    isInstalled: (env) => locate(env) !== undefined,
     settings: [bin, model, timeout, ...(cli.settings ?? []), ...keys.flatMap((key) => keySettings(key))],
     defaultModel: model.read,
     timeout: timeout.read,
