@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { buildWeb } from './build-web.ts';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
 const commands = readdirSync('src/cli').flatMap((name) => /^(e3d-.*)\.ts$/.exec(name)?.[1] ?? []);
@@ -42,6 +43,8 @@ const [workflows] = await Promise.all([
       '@pydantic/genai-prices',
       'tar',
       'plist',
+      'hono',
+      '@hono/node-server',
       '@temporalio/worker',
       '@temporalio/activity',
     ],
@@ -60,6 +63,7 @@ const [workflows] = await Promise.all([
     packages: 'external',
     splitting: true,
   }),
+  buildWeb(),
 ]);
 writeFileSync('dist/workflows.js', workflows.code);
 writeFileSync('dist/build.json', JSON.stringify({ version, builtAt: Date.now() }));

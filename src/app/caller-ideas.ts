@@ -55,8 +55,16 @@ export async function proposeWithSource(
   const scores = { attraction: 0, retention: 0, revenue: 0, effort: 'unknown' };
   const candidate = { title: oneLine(title, LIMITS.titleChars), summary: unixLines(rationale), category, scores };
   const { idea } = await recordCandidate(context, { repo, runId, actor, candidate });
-  if (!source) return { idea, runId };
+  return { idea, runId, evidence: source && (await recordSource(context, { repo, actor }, idea, source)) };
+}
 
+/** Files the debate beside the ledger, and notes its verdict on the idea. Returns the file's path in the repository. */
+export async function recordSource(
+  context: Context,
+  { repo, actor }: { repo: string; actor: string },
+  idea: Idea,
+  source: Source,
+): Promise<string> {
   const { final_answer = 'not given', consensus = 'unknown', dissent = 'not reported' } = source;
   const verdict = verdictText({ final_answer, consensus, dissent: { present: null, summary: dissent } });
   const path = join(stateFolder(repo), 'debates', `${idea.idea_id}.md`);
@@ -64,7 +72,7 @@ export async function proposeWithSource(
   const evidence = relative(repo, path);
   const text = verdict.slice(0, LIMITS.noteChars);
   await noteIdea(context, { repo, id: idea.idea_id, actor, text, evidence, decision: true });
-  return { idea, runId, evidence };
+  return evidence;
 }
 
 /** The idea that a person is about to be asked about. Throws what the gate would, so that they are not asked in vain. */

@@ -1,5 +1,4 @@
 import { currentRun } from '../autopilot/current.ts';
-import { UserError } from '../core/errors.ts';
 import type { Status } from '../core/ideas/lifecycle.ts';
 import { order } from '../core/provenance/order.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
@@ -7,6 +6,7 @@ import { liveMerge } from '../pipeline/runs.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
 import { showIdea, summarizeIdeas } from './ideas.ts';
+import { acrossPlaces, type Unreadable } from './places.ts';
 import { type Waiting, waitingFor } from './plan.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
 
@@ -55,7 +55,7 @@ export interface InboxItem<Place extends RepoOption = RepoOption> {
 export interface Inbox<Place extends RepoOption = RepoOption> {
   /** In the order of `NEEDS`, and newest first within each. */
   items: InboxItem<Place>[];
-  unreadable: { place: Place; reason: string }[];
+  unreadable: Unreadable<Place>[];
 }
 
 type Found = Omit<InboxItem, 'place'>;
@@ -86,21 +86,11 @@ async function waitingAutopilot(context: Context, place: RepoOption): Promise<Fo
   return [{ need: 'autopilot', job_id: job.id, title, since, reason, command: COMMANDS.autopilot }];
 }
 
-/** Everything that waits for a person. It needs no engine, and one place that cannot be read hides none of the others. */
+/** Everything that waits for a person. It needs no engine. */
 export async function inboxOf<Place extends RepoOption>(context: Context, places: Place[]): Promise<Inbox<Place>> {
-  const unreadable: Inbox<Place>['unreadable'] = [];
-  const found = await Promise.all(
-    places.map(async (place) => {
-      try {
-        const parts = await Promise.all([waitingIdeas(context, place), waitingAutopilot(context, place)]);
-        return parts.flat().map((item) => Object.assign(item, { place }));
-      } catch (error) {
-        if (!(error instanceof UserError)) throw error;
-        unreadable.push({ place, reason: error.message });
-        return [];
-      }
-    }),
+  const { found, unreadable } = await acrossPlaces(places, async (place) =>
+    (await Promise.all([waitingIdeas(context, place), waitingAutopilot(context, place)])).flat(),
   );
-  const items = found.flat().sort((one, other) => order(other.since, one.since));
+  const items = found.sort((one, other) => order(other.since, one.since));
   return { items: NEEDS.flatMap((need) => items.filter((item) => item.need === need)), unreadable };
 }

@@ -21,9 +21,13 @@ export type { MergeResult };
 export interface MergeOptions extends GateOptions {
   /** The head that the person reviewed. Default: the last that the ledger has recorded. */
   headSha?: string;
+  /** The base that they saw it compared with. */
+  base?: string;
 }
 
-function requireHead({ head_sha, ...pull }: PullTarget, given: string | undefined): void {
+function requireSeen({ head_sha, ...pull }: PullTarget, { headSha: given, base }: MergeOptions): void {
+  if (base !== undefined && base !== pull.base_branch)
+    throw new UserError(`The base of ${pullName(pull)} is ${pull.base_branch}, not ${oneLine(base)}. Review it again.`);
   if (given === undefined) return;
   if (!/^[0-9a-f]{7,64}$/i.test(given)) throw new UserError('--head-sha needs at least 7 hex digits of a commit.');
   if (!head_sha.startsWith(given.toLowerCase()))
@@ -31,7 +35,7 @@ function requireHead({ head_sha, ...pull }: PullTarget, given: string | undefine
 }
 
 /** Finds the pull request as the person saw it, and takes it out of draft. Returns what the gate needs to approve it. */
-async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge', headSha?: string) {
+async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge', options: MergeOptions) {
   const { context, repository, idea, events } = subject;
   requireCurrent(subject.gate, events);
   const known = pullIn(events);
@@ -42,8 +46,8 @@ async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge'
   const { pull, target, checks } = await observe(forge, known);
   if (pull.state !== 'open')
     throw new UserError(`${pullName(known)} has been ${pull.state}. Record that with "e3d-pilot ideas sync".`);
-  requireHead(target, headSha);
-  const moved = headSha === undefined && known.head_sha !== '' && drift(known, target);
+  requireSeen(target, options);
+  const moved = options.headSha === undefined && known.head_sha !== '' && drift(known, target);
   if (moved) {
     throw new UserError(
       `${pullName(known)} is not as it was last seen: ${moved}. Review it, then pass --head-sha ${shortSha(target.head_sha)}.`,
@@ -60,7 +64,7 @@ async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge'
 /** The second gate. The approval holds for one pull request, base and head. */
 export async function approveMerge(context: Context, options: MergeOptions): Promise<DecisionResult & PullTarget> {
   const subject = await openCase(context, options);
-  const wish = await readyForApproval(subject, 'approve-merge', options.headSha);
+  const wish = await readyForApproval(subject, 'approve-merge', options);
   return { ...wish.pull, ...(await passGate(subject, wish)) };
 }
 
@@ -92,7 +96,7 @@ export async function mergeIdea(context: Context, options: MergeOptions): Promis
   requireCurrent(gate, events);
   const standing = idea.status === 'approved_for_merge' ? approvedPull(idea) : undefined;
   if (!standing && approval.merge_required) throw refusal('merge', idea);
-  if (standing) requireHead(standing, options.headSha);
+  if (standing) requireSeen(standing, options);
   if (
     standing &&
     !isSigned(
@@ -106,7 +110,7 @@ export async function mergeIdea(context: Context, options: MergeOptions): Promis
   }
   const wish = standing
     ? ({ signal: 'merge', pull: standing } as const)
-    : await readyForApproval(subject, 'merge', options.headSha);
+    : await readyForApproval(subject, 'merge', options);
   return passGate(subject, wish, async () => {
     await context.session();
     return prepareMerge(subject, { pull: wish.pull, tracking });

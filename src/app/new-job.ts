@@ -1,3 +1,4 @@
+import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { UserError } from '../core/errors.ts';
 import { FORGE_TOKENS } from '../core/forge/settings.ts';
 import type { JobRecord } from '../core/job.ts';
@@ -17,14 +18,20 @@ import { openHome } from '../system/home.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
 import type { Context } from './context.ts';
 
-const ENGINE_KEYS = [engineSettings.apiKey, engineSettings.signingKeyFile, engineSettings.tlsKey];
+/** No job needs these, and with any of them an agent could pass a gate. */
+const WITHHELD = [
+  dashboardSettings.password,
+  engineSettings.apiKey,
+  engineSettings.signingKeyFile,
+  engineSettings.tlsKey,
+];
 
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
     ...new Set([...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys), ...FORGE_TOKENS]),
   ];
   const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
-  const kept = Object.entries(env).filter(([name]) => !ENGINE_KEYS.some((setting) => setting.name === name));
+  const kept = Object.entries(env).filter(([name]) => !WITHHELD.some((setting) => setting.name === name));
   const inFiles = Object.fromEntries(keys.map((name) => [`${name}_KEY`, readKey(name, env)]));
   return {
     profile: { ...profile, env: Object.fromEntries(kept) },

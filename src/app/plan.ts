@@ -46,7 +46,7 @@ export interface RunPlan {
 }
 
 /** The spec with which the run would go on: a person's edit, if there is one. */
-function presentSpec(job: Job): { text: string; edited: boolean } | undefined {
+export function presentSpec(job: Job): { text: string; edited: boolean } | undefined {
   const record = recordOf(job);
   const [ref, edit] = [specOf(record), job.outcome()?.state === 'paused' ? editedSpec(job, record) : undefined];
   return ref ? { text: edit?.text ?? job.read(ref), edited: edit !== undefined } : undefined;

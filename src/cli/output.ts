@@ -1,5 +1,7 @@
 import type { Ending } from '../core/job.ts';
-import { dollars, plain } from '../core/text.ts';
+import { plain } from '../core/text.ts';
+
+export { cost } from '../core/text.ts';
 
 /** Everything shown may hold a model's or a stranger's text, so nothing reaches the terminal with control codes in it. */
 export function print(text: string): void {
@@ -33,12 +35,6 @@ export function table(rows: string[][]): string {
 /** Labelled lines. Those without a value are left out. */
 export function fields(entries: Record<string, string | number | false | null | undefined>): string {
   return table(Object.entries(entries).flatMap(([label, value]) => (value ? [[label, String(value)]] : [])));
-}
-
-/** An unknown price is never shown as zero. */
-export function cost({ usd, unknown_price_calls: unknown }: { usd: number; unknown_price_calls: number }): string {
-  if (unknown === 0) return dollars(usd);
-  return usd > 0 ? `${dollars(usd)} + ${unknown} of unknown price` : 'unknown';
 }
 
 /** Says why a job did not succeed, and sets the exit status. */

@@ -51,3 +51,9 @@ export const tokensIn = (value: unknown): number =>
   Math.ceil((typeof value === 'string' ? value : JSON.stringify(value)).length / 4);
 
 export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+
+/** An unknown price is never shown as zero. */
+export function cost({ usd, unknown_price_calls: unknown }: { usd: number; unknown_price_calls: number }): string {
+  if (unknown === 0) return dollars(usd);
+  return usd > 0 ? `${dollars(usd)} + ${unknown} of unknown price` : 'unknown';
+}

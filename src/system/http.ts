@@ -22,5 +22,7 @@ export async function fetchIn(env: Env): Promise<typeof fetch> {
       : new undici.Agent(patient));
   dispatchers.set(key, dispatcher);
   return (url, init) =>
-    undici.fetch(String(url), { ...init, dispatcher } as Parameters<typeof undici.fetch>[1]) as Promise<Response>;
+    undici.fetch(String(url), { ...init, dispatcher } as Parameters<
+      typeof undici.fetch
+    >[1]) as unknown as Promise<Response>;
 }

@@ -1,0 +1,52 @@
+import type { Noticed, SiteInfo } from '../site.ts';
+
+const HIDDEN = /[^\P{Cc}\n\r\t]|[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+
+/** Characters that are invisible, or that reorder their neighbours, are spelled out: models read them, so the person must too. */
+export function parse<Value>(json: string): Value {
+  const spell = (mark: string): string => `‹U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`;
+  return JSON.parse(json, (_, value) => (typeof value === 'string' ? value.replace(HIDDEN, spell) : value));
+}
+
+export const UNREACHABLE = 'The dashboard does not answer. Check that "e3d-pilot web" is still running.';
+
+export async function fetchText(path: string, init?: RequestInit): Promise<string> {
+  // Built from the origin, since a page that was opened with a password in its address may not fetch relative to it.
+  const response = await fetch(`${location.origin}/api${path}`, init).catch(() => undefined);
+  if (!response?.headers.get('content-type')?.includes('json')) throw new Error(UNREACHABLE);
+  const text = await response.text();
+  if (!response.ok) throw new Error(parse<{ error: string }>(text).error);
+  return text;
+}
+
+export const site: SiteInfo = { places: [] };
+
+export async function openSite(): Promise<void> {
+  const fromLink = /^#csrf=([\w-]+)$/.exec(location.hash)?.[1];
+  if (fromLink) history.replaceState(null, '', location.pathname);
+  Object.assign(site, JSON.parse(await fetchText('/site')));
+  if (fromLink) localStorage.setItem('csrf', fromLink);
+}
+
+export async function post<Result>(path: string, body: object = {}): Promise<Noticed<Result>> {
+  const headers = {
+    'content-type': 'application/json',
+    'x-csrf-token': site.csrf ?? localStorage.getItem('csrf') ?? '',
+  };
+  return parse(await fetchText(path, { method: 'POST', headers, body: JSON.stringify(body) }));
+}
+
+/** A path in which each value is one segment, whatever it holds. */
+export const to = (parts: TemplateStringsArray, ...values: string[]): string =>
+  String.raw(parts, ...values.map(encodeURIComponent));
+
+/** Empty values are left out. */
+export function withQuery(path: string, query: Record<string, string | number | undefined>): string {
+  const search = new URLSearchParams(
+    Object.entries(query).flatMap(([key, value]) => (value ? [[key, `${value}`]] : [])),
+  );
+  return search.size > 0 ? `${path}?${search}` : path;
+}
+
+export const placeAt = (root: string | undefined): string | undefined =>
+  site.places.find((place) => place.root === root)?.name;

@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import type { Context } from '../app/context.ts';
+import { decideIdea, type PlainDecision } from '../app/decisions.ts';
+import type { Step } from '../app/dossier.ts';
+import type { GateOptions } from '../app/gate.ts';
+import { approveMerge, mergeIdea } from '../app/merge.ts';
+import { noteIdea } from '../app/notes.ts';
+import { cancelPaused, repairRun, resumeIdea } from '../app/resume.ts';
+import { syncIdeas } from '../app/sync.ts';
+import { UserError } from '../core/errors.ts';
+import { validate } from '../core/validate.ts';
+
+type Action = (context: Context, subject: GateOptions, body: unknown) => Promise<unknown>;
+
+function action<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  act: (context: Context, options: GateOptions & z.output<z.ZodObject<Shape>>) => Promise<unknown>,
+): Action {
+  return (context, subject, body) =>
+    act(context, { ...validate(z.strictObject(shape), body, 'The request', 'Reload the page.'), ...subject });
+}
+
+// What the command line takes as it finds it, a page must name: it may have been open for days.
+const digest = z.string().regex(/^[0-9a-f]{64}$/);
+const seen = { digest, note: z.string().optional() };
+const head = { ...seen, headSha: z.string().regex(/^[0-9a-f]{40,64}$/), base: z.string() };
+const starting = { ...seen, implement: z.boolean().optional(), stopBefore: z.literal('execute').optional() };
+
+const decide = (name: PlainDecision): Action =>
+  action(starting, (context, options) => decideIdea(context, name, options));
+
+/** Each is the function behind the `ideas` command of that name. */
+export const IDEA_ACTIONS: Record<Step | 'note', Action> = {
+  approve: decide('approve'),
+  reject: decide('reject'),
+  revoke: decide('revoke'),
+  implement: decide('implement'),
+  'request-changes': decide('request-changes'),
+  resume: action({ ...seen, specDigest: digest, keepBase: z.boolean().optional() }, (context, options) =>
+    resumeIdea(context, { ...options, guidance: options.note }),
+  ),
+  repair: action({ ...seen, runId: z.string(), fromStage: z.string() }, repairRun),
+  cancel: action(seen, cancelPaused),
+  'approve-merge': action(head, approveMerge),
+  merge: action(head, mergeIdea),
+  sync: action({}, async (context, options) => {
+    const [synced] = await syncIdeas(context, options);
+    if (synced?.error) throw new UserError(synced.error);
+    if (synced?.held) context.say(synced.held);
+    if (!synced?.event) context.say('Nothing has changed on the forge.');
+    return synced;
+  }),
+  note: action({ text: z.string() }, noteIdea),
+};
