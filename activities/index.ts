@@ -18,6 +18,7 @@ import type { Signer } from '../src/system/signer.ts';
 import { discoveryActivities } from './discovery.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
 import { fleetActivities, type TurnActivities } from './fleet.ts';
+import type { HostedActivities } from './hosted.ts';
 import { pipelineActivities } from './pipeline.ts';
 import type { ScheduleActivities } from './schedules.ts';
 
@@ -53,4 +54,4 @@ export function createActivities(home: string, signer: Signer) {
   };
 }
 
-export type Activities = ReturnType<typeof createActivities> & TurnActivities & ScheduleActivities;
+export type Activities = ReturnType<typeof createActivities> & TurnActivities & HostedActivities & ScheduleActivities;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { configSchema } from '../src/core/config.ts';
+import { hostedSettings } from '../src/core/hosted/settings.ts';
 import { LIMITS } from '../src/core/limits.ts';
 import { userConfigSchema } from '../src/core/profile.ts';
 import type { Setting } from '../src/core/setting.ts';
@@ -74,6 +75,9 @@ export function generatedFiles(): Record<string, string> {
       ]),
       '## Provider settings',
       ...providerSections(),
+      '## Hosting for paying customers',
+      'Read only by `e3d-mcp --http` with a billing service. See [hosted debates](hosted.md).',
+      settingsTable(Object.values(hostedSettings)),
       '## Limits',
       'Anything larger is refused.',
       table(

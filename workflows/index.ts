@@ -3,6 +3,7 @@ export { batch, turn } from './batch.ts';
 export { debate } from './debate.ts';
 export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';
+export { hosted } from './hosted.ts';
 export * from './pipeline.ts';
 export { sample } from './sample.ts';
 export { scheduled } from './scheduled.ts';

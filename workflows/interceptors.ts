@@ -9,5 +9,10 @@ export function signed<Value>(value: Value): Value {
 /** No workflow starts on, or acts on, anything that was put in through the engine's port without our key. */
 export const interceptors = (): WorkflowInterceptors => ({
   inbound: [{ execute: async (input, next) => next({ ...input, args: [signed(input.args[0])] }) }],
-  outbound: [{ scheduleActivity: async (input, next) => signed(await next(input)) }],
+  outbound: [
+    {
+      scheduleActivity: async (input, next) => signed(await next(input)),
+      scheduleLocalActivity: async (input, next) => signed(await next(input)),
+    },
+  ],
 });

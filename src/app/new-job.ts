@@ -10,7 +10,7 @@ import { createJob, discardJob } from '../jobs/registry.ts';
 import { jev } from '../providers/jev.ts';
 import { readKey } from '../providers/keys.ts';
 import { builtInProviders, resolveVoice } from '../providers/registry.ts';
-import { capMessage, capsOf, exceeds } from '../spend/caps.ts';
+import { capMessage, capsOf, exceeds, OverCap } from '../spend/caps.ts';
 import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
 import { amountsOf } from '../spend/tally.ts';
@@ -73,7 +73,7 @@ export function checkCanStart({ env, profile }: Context, leastCalls: number, ope
     const used = cap.scope === 'day' ? dayTally(home).settled[cap.unit] : 0;
     const reserved = opening.reduce((sum, cost) => sum + amountsOf(cost)[cap.unit], 0);
     const needed = Math.max(reserved, cap.unit === 'calls' ? leastCalls : 0);
-    if (exceeds(used + needed, cap)) throw new UserError(`Nothing was started: ${capMessage(cap, used, needed)}.`);
+    if (exceeds(used + needed, cap)) throw new OverCap(`Nothing was started: ${capMessage(cap, used, needed)}.`);
   }
 }
 

@@ -2,6 +2,14 @@
 import { Option } from 'commander';
 import { rootCommand } from './commands/declare.ts';
 
+const ACTIONS = ['http', 'doctor', 'printConfig', 'outboxStatus', 'outboxExport', 'outboxRetryDead', 'outboxWriteOff'];
+
+/** For the operator of a server with a billing service, and shown only in such a shell. */
+function outbox(flags: string, description: string): Option {
+  const option = new Option(flags, description).hideHelp(!process.env.E3D_MCP_AUTH_URL);
+  return option.conflicts(ACTIONS.filter((name) => name !== option.attributeName()));
+}
+
 rootCommand('e3d-mcp')
   .description('Serve debates, the pipeline and autopilot to an editor over MCP, on standard input and output')
   .option('--http', 'serve debates over streamable HTTP instead')
@@ -16,5 +24,9 @@ rootCommand('e3d-mcp')
       .conflicts(['http', 'doctor']),
   )
   .option('--local', 'with --print-config: name this very copy, and keep your PATH')
+  .addOption(outbox('--outbox-status', 'list the settlements that billing has not taken'))
+  .addOption(outbox('--outbox-export <file>', 'write them, with their payloads, to a new file'))
+  .addOption(outbox('--outbox-retry-dead <record_id>', 'send a dead one again'))
+  .addOption(outbox('--outbox-write-off <record_id>', 'give up a dead one for good'))
   .action(async (options) => (await import('../mcp/main.ts')).main(options))
   .parseAsync();

@@ -2,7 +2,7 @@ import type { FailureKind } from './errors.ts';
 import type { PipelineJobKind } from './run.ts';
 
 /** Each kind is also the name of the workflow that runs it. */
-export type JobKind = 'debate' | 'discovery' | 'dedup' | PipelineJobKind | 'autopilot' | 'batch';
+export type JobKind = 'debate' | 'discovery' | 'dedup' | PipelineJobKind | 'autopilot' | 'batch' | 'hosted';
 
 /** The name of a file in a job's artifact store. Histories hold these in place of text. */
 export type Ref = string;

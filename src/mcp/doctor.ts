@@ -10,8 +10,8 @@ import { doorOf } from './http-guards.ts';
 
 type Finding = [Check['status'], string];
 
-/** The machine's checks, and then the server's own. `bind` is the host of `--http`, if that was given. */
-export async function examineServer(context: CallerContext, env: Env, bind?: string) {
+/** The machine's checks, and then the server's own. `bind` is the host of `--http`, if that was given. `more` are added, or replace those of the same name. */
+export async function examineServer(context: CallerContext, env: Env, bind?: string, more: Check[] = []) {
   const editorChecks: Record<string, () => Promise<Finding>> = {
     async repositories() {
       const allowed = await allowedRepositories(context, []);
@@ -47,6 +47,10 @@ export async function examineServer(context: CallerContext, env: Env, bind?: str
       return { name, status, detail };
     }),
   ]);
-  const checks = [...machine.checks, ...server];
+  const checks = [
+    ...machine.checks,
+    ...server.filter(({ name }) => !more.some((other) => other.name === name)),
+    ...more,
+  ];
   return { ok: checks.every(({ status }) => status !== 'fail'), checks };
 }

@@ -2,11 +2,13 @@ import { callerContexts } from '../app/caller.ts';
 import { createContext } from '../app/context.ts';
 import { print, report, say, table } from '../cli/output.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
+import type { Env } from '../core/setting.ts';
 import { oneLine } from '../core/text.ts';
+import type { OutboxOptions } from '../hosted/operator.ts';
 import { type ClientName, clientConfig } from './client-config.ts';
 import { PRINCIPALS } from './tokens.ts';
 
-export interface Options {
+export interface Options extends OutboxOptions {
   http?: boolean;
   host?: string;
   port?: string;
@@ -18,8 +20,17 @@ export interface Options {
 
 const NEEDS = { host: 'http', port: 'http', json: 'doctor', local: 'printConfig' } as const;
 
+/** Nothing of hosting is loaded unless one of these is set. */
+const wantsHosting = (env: Env): boolean =>
+  ['AUTH_URL', 'PRICING', 'AGENT', 'PANEL', 'RUN_PORT', 'RUN_TOKEN'].some((name) => env[`E3D_MCP_${name}`]);
+
 /** Returns whether the process has more to do. */
 async function carryOut(options: Options): Promise<boolean> {
+  if (Object.keys(options).some((flag) => flag.startsWith('outbox'))) {
+    const { outboxCommand } = await import('../hosted/operator.ts');
+    await outboxCommand(createContext(process.env, process.cwd(), say), options);
+    return false;
+  }
   for (const [flag, needed] of Object.entries(NEEDS)) {
     if (flag in options && !options[needed])
       throw new UserError(`--${flag} needs --${needed.replace('C', '-c')}. See e3d-mcp --help.`);
@@ -36,12 +47,16 @@ async function carryOut(options: Options): Promise<boolean> {
   } else if (options.doctor) {
     const { examineServer } = await import('./doctor.ts');
     const context = contextFor({ principal: PRINCIPALS.local, remote: http ?? false });
-    const result = await examineServer(context, settings(), http ? host : undefined);
+    const hosting = wantsHosting(settings()) ? await import('../hosted/operator.ts') : undefined;
+    const more = await hosting?.examineHosting(contextFor, settings());
+    const result = await examineServer(context, settings(), http ? host : undefined, more);
     report(options, result, ({ checks }) => table(checks.map(({ status, name, detail }) => [status, name, detail])));
     if (!result.ok) process.exitCode = 1;
   } else if (http) {
     const { serveHttp } = await import('./http.ts');
-    say(`e3d-mcp listening on ${await serveHttp(contextFor, settings(), host, Number(port))}`);
+    const hosted = wantsHosting(settings()) ? await import('../hosted/serve.ts') : undefined;
+    const hosting = await hosted?.startHosting(contextFor, settings());
+    say(`e3d-mcp listening on ${await serveHttp(contextFor, settings(), host, Number(port), hosting)}`);
     // As a container's first process it would otherwise ignore this. Debates go on without it.
     process.once('SIGTERM', () => process.exit());
     return true;

@@ -41,6 +41,12 @@ function keepHistory(job: Job): void {
   acceptJob(archived);
 }
 
+/** Removes the folder of a job that has ended. */
+export function removeJob(job: Job): void {
+  keepHistory(job);
+  moveToTrash(job.home, job.path());
+}
+
 function removeWorktrees(job: Job): void {
   const { repo: root, gitDir } = job.readJson<Workspace>(WORKSPACE);
   for (const name of namesIn(worktreePath(job)))
@@ -81,8 +87,7 @@ export async function jobHoldings(home: string, limits: JobLimits): Promise<Hold
     const remove = (): void => {
       // It may have been taken up again since it was looked at.
       if (job.outcome()?.finished_at !== summary.finished_at) return;
-      keepHistory(job);
-      moveToTrash(home, job.path());
+      removeJob(job);
     };
     const goes = !kept && (age >= limits.days * DAY_MS || crowded);
     holdings.push(...(worktrees ? [worktrees] : []), {

@@ -46,8 +46,8 @@ export function addToIdea(place: IdeaPlace, entries: Entry[]): void {
   if (existsSync(stateFolder(place.repo, place.kind))) appendNews(ideaHistoryPath(place), entries);
 }
 
-/** A batch only starts other jobs, and all that a merge does is in the ledger. */
-export const hasHistory = ({ kind }: JobRecord): boolean => kind !== 'batch' && kind !== 'merge';
+/** A batch or a hosted order only starts other jobs, and all that a merge does is in the ledger. */
+export const hasHistory = ({ kind }: JobRecord): boolean => !['batch', 'hosted', 'merge'].includes(kind);
 
 /** The job's own folder gets them too, since a debate may have no repository, and `git clean` empties a run's folder. */
 export function addToJob(job: Job, entries: Entry[]): void {

@@ -1,12 +1,11 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../core/errors.ts';
 import type { Caller } from '../core/profile.ts';
 import { Job } from '../jobs/job.ts';
 import { namesIn, readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { isRunning } from '../system/liveness.ts';
 import { withLock } from '../system/lock.ts';
-import { callerCaps, capMessage, exceeds } from './caps.ts';
+import { callerCaps, capMessage, exceeds, OverCap } from './caps.ts';
 import { callerTally, jobTally } from './governor.ts';
 import type { Amounts, Tally } from './tally.ts';
 
@@ -86,7 +85,7 @@ export function takeTicket(
     const committed = committedBy(home, caller.principal, ahead);
     for (const cap of callerCaps(caller)) {
       const [used, needed] = [committed[cap.unit], claim.hold[cap.unit]];
-      if (exceeds(used + needed, cap)) throw new UserError(`Nothing was started: ${capMessage(cap, used, needed)}.`);
+      if (exceeds(used + needed, cap)) throw new OverCap(`Nothing was started: ${capMessage(cap, used, needed)}.`);
     }
     const serial = Math.max(Date.now(), (ahead.at(-1)?.serial ?? 0) + 1);
     const ticket = { ...claim, serial, principal: caller.principal, pid: process.pid };

@@ -1,3 +1,4 @@
+import { UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import type { Caller, Profile } from '../core/profile.ts';
 import type { Env, Setting } from '../core/setting.ts';
@@ -13,6 +14,9 @@ export interface Cap {
   /** The setting that raises it. */
   setting: string;
 }
+
+/** Work that a cap does not let start. */
+export class OverCap extends UserError {}
 
 export function capsOf(env: Env): Cap[] {
   const { dailyCalls, dailyTokens, dailyUsd, runCalls, runTokens, runUsd, scheduled, scheduledUsd } = spendSettings;

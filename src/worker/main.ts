@@ -25,6 +25,7 @@ import { startLauncher } from '../system/launcher.ts';
 import { waitUntil } from '../system/liveness.ts';
 import { openSigner } from '../system/signer.ts';
 import { turnActivities } from './fleet.ts';
+import { hostedActivities } from './hosted.ts';
 import { keepHouse } from './housekeeping.ts';
 import { scheduleActivities } from './schedules.ts';
 
@@ -80,6 +81,7 @@ async function serve(engine: Engine, address: string): Promise<void> {
       activities: {
         ...createActivities(engine.home, signer),
         ...turnActivities(() => session),
+        ...hostedActivities(() => session),
         ...scheduleActivities(() => session),
       },
       dataConverter: { payloadCodecs: [codec] },

@@ -5,6 +5,7 @@ import { closeDebate } from '../debates/close.ts';
 import { closeDedup, closeDiscovery } from '../discovery/close.ts';
 import type { Session } from '../engine/session.ts';
 import { closeBatch } from '../fleet/batch.ts';
+import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
 import { discardJob, isAccepted, isOrphan, liveJobs } from '../jobs/registry.ts';
 import { pipelineClosers } from '../pipeline/closers.ts';
@@ -16,6 +17,7 @@ const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = 
   ...pipelineClosers,
   autopilot: closeAutopilot,
   batch: closeBatch,
+  hosted: (job, ending) => closeJob(job, ending, async () => ending),
 };
 
 /** Time for the command that made a job to start its workflow. */
@@ -42,11 +44,12 @@ async function tend(job: Job, session: Session): Promise<void> {
   const state = job.outcome() ? 'closed' : await session.workflowState(job.id);
   // It may have been resumed while the server was being asked.
   if (ageOf(job.path('accepted')) < STARTING_MS) return;
-  if (state === 'closed') {
+  // A hosted order may hold a customer's credits, so only its own workflow may end it.
+  if (state === 'closed' && (job.record.kind !== 'hosted' || job.outcome())) {
     await CLOSERS[job.record.kind](job, { state: 'failed', reason: 'its workflow was terminated' });
   } else if (state !== 'running' && existsSync(job.accessFile)) {
     // The engine's database was lost. Every finished step is stored with the job, so nothing is bought again.
-    await session.startJob(job, { replace: state === 'foreign' });
+    await session.startJob(job, { replace: state !== 'missing' });
   }
 }
 

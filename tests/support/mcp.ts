@@ -82,6 +82,7 @@ export async function httpServer(world, env = {}) {
   return {
     url,
     log: () => log,
+    kill: () => server.kill('SIGKILL') && server,
     async connect(token?, abilities?) {
       const headers = token ? { authorization: `Bearer ${token}` } : {};
       const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers } });

@@ -8,7 +8,7 @@ import { count, paragraphs } from '../../core/text.ts';
 import { showDedup, showDiscovery } from '../discovery-view.ts';
 import { fleetViews } from '../fleet-view.ts';
 import { pipelineViews } from '../implementation-view.ts';
-import { cost, report, say, showEnding } from '../output.ts';
+import { cost, fields, report, say, showEnding } from '../output.ts';
 import { progressView } from '../progress.ts';
 import { graphTable, renderRun } from '../run-view.ts';
 
@@ -54,7 +54,17 @@ function showDebate(id: string, outcome: JobOutcome, options: FollowOptions): vo
   showEnding(id, outcome);
 }
 
-const VIEWS = { debate: showDebate, discovery: showDiscovery, dedup: showDedup, ...pipelineViews, ...fleetViews };
+const showOrder = (id: string, { state, result }: JobOutcome, options: FollowOptions): void =>
+  report(options, { job_id: id, state, ...(result as object) }, fields);
+
+const VIEWS = {
+  debate: showDebate,
+  discovery: showDiscovery,
+  dedup: showDedup,
+  hosted: showOrder,
+  ...pipelineViews,
+  ...fleetViews,
+};
 
 const howToReturn = (id: string): string =>
   `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;
