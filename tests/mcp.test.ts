@@ -341,6 +341,15 @@ describe('over HTTP', () => {
     for (const [server, headers, status, body] of cases)
       expect((await post(server.url, headers, body)).statusCode, JSON.stringify(headers)).toBe(status);
 
+    const preflight = (origin) => fetch(one.url, { method: 'OPTIONS', headers: { origin } });
+    const [welcome, stranger] = await Promise.all(['https://app.example', 'https://other.example'].map(preflight));
+    expect(
+      [welcome, stranger].map(({ status, headers }) => [status, headers.get('access-control-allow-origin')]),
+    ).toEqual([
+      [204, 'https://app.example'],
+      [403, null],
+    ]);
+
     // Each server alone would allow its four. The minute may turn once meanwhile.
     const batch = JSON.stringify([1, 2, 3, 4].map((id) => ({ ...PING, id })));
     const answers = await Promise.all(

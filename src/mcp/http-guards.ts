@@ -69,6 +69,18 @@ export function doorOf(env: Env, bind: string, isGuarded = false) {
   return { checkAddress, identify, secrets: tokens.map(({ secret }) => secret) };
 }
 
+/** For a request whose origin has passed the door. */
+export function corsHeaders({ headers: { origin } }: IncomingMessage): Record<string, string> {
+  if (origin === undefined) return {};
+  return {
+    'access-control-allow-origin': origin,
+    'access-control-allow-methods': 'GET, POST, DELETE',
+    'access-control-allow-headers': 'authorization, content-type, last-event-id, mcp-protocol-version, mcp-session-id',
+    'access-control-expose-headers': 'mcp-session-id, retry-after, www-authenticate',
+    vary: 'origin',
+  };
+}
+
 export async function readJsonBody(request: IncomingMessage, limit: number): Promise<unknown> {
   const tooLarge = (): Refusal =>
     new Refusal(413, `The body is over ${limit} bytes. Send less.`, { connection: 'close' });

@@ -11,7 +11,7 @@ import { checkPanelSettings, panelFor } from '../app/panel.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import type { Env } from '../core/setting.ts';
-import { doorOf, Refusal, readJsonBody } from './http-guards.ts';
+import { corsHeaders, doorOf, Refusal, readJsonBody } from './http-guards.ts';
 import { type Connection, connectServer, type Terms } from './server.ts';
 import { PRINCIPALS } from './tokens.ts';
 import { REMOTE_TOOLS } from './tools/index.ts';
@@ -113,6 +113,9 @@ export async function serveHttp(
     const closed = new AbortController();
     response.once('close', () => closed.abort());
     door.checkAddress(request);
+    // A browser asks first, with no token, and hides every answer from a page that is not named in it.
+    for (const [name, value] of Object.entries(corsHeaders(request))) response.setHeader(name, value);
+    if (request.method === 'OPTIONS') return void response.writeHead(204).end();
     const { principal, terms } = (await hosting?.admit(request)) ?? { principal: door.identify(request) };
     if (request.method !== 'POST' && request.method !== 'DELETE')
       throw new Refusal(405, 'This server sends nothing unasked. Use POST.', { allow: 'POST, DELETE' });
