@@ -1,5 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { ErrorCode, McpError } from '@modelcontextprotocol/sdk/types.js';
+import * as z from 'zod';
 import { rootMessage, UserError } from '../core/errors.ts';
 import type { Sampler } from '../core/mcp/sampling.ts';
 import type { Call } from './tool.ts';
@@ -52,13 +54,25 @@ export function personOf(server: Server, over: AbortSignal): Call['askPerson'] {
   };
 }
 
+/** The SDK's own schema refuses a whole list for one entry that is no file: URL. Cursor sends bare paths. */
+const rootsShape = z.object({ roots: z.array(z.object({ uri: z.string() })) });
+
+function folderAt({ uri }: { uri: string }): string[] {
+  if (uri.startsWith('/')) return [uri];
+  return /^file:\/\/(localhost)?\//.test(uri) ? [fileURLToPath(uri)] : [];
+}
+
 /** Asked for each time, since the person may close a folder. */
 export async function foldersOf(server: Server, over: AbortSignal): Promise<string[]> {
   if (!server.getClientCapabilities()?.roots) return [];
   try {
-    const { roots } = await until(over, (signal) => server.listRoots(undefined, { signal, timeout: ROOTS_MS }));
-    return roots.filter(({ uri }) => /^file:\/\/(localhost)?\//.test(uri)).map(({ uri }) => fileURLToPath(uri));
+    const { roots } = await until(over, (signal) =>
+      server.request({ method: 'roots/list' }, rootsShape, { signal, timeout: ROOTS_MS }),
+    );
+    return roots.flatMap(folderAt);
   } catch (error) {
+    // Some editors announce roots and have no such method.
+    if (error instanceof McpError && error.code === ErrorCode.MethodNotFound) return [];
     throw new UserError(`The editor did not list its workspace folders (${rootMessage(error)}). Try again.`);
   }
 }

@@ -23,7 +23,7 @@ async function open(transport, { name = 'test-editor', sample, elicit, roots } =
   if (sample) client.setRequestHandler(CreateMessageRequestSchema, ({ params }, extra) => sample(params, extra));
   if (roots)
     client.setRequestHandler(ListRootsRequestSchema, () => ({
-      roots: roots.map((path) => ({ uri: pathToFileURL(path).href })),
+      roots: roots.map((root) => (root.uri ? root : { uri: pathToFileURL(root).href })),
     }));
   if (elicit)
     client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
