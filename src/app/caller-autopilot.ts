@@ -1,8 +1,11 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { editedPlan } from '../autopilot/files.ts';
+import { originalRoutingFile } from '../autopilot/models.ts';
 import { type RunView, runStatus } from '../autopilot/status.ts';
 import { UserError } from '../core/errors.ts';
 import { describeRoute, TIERS } from '../core/plans/routing.ts';
 import { usedBy } from '../spend/admission.ts';
+import { isInside } from '../system/files.ts';
 import { ROUTING_FLAGS, type RunOptions, requireNoRun, requireRun, runById, startAutopilot } from './autopilot.ts';
 import { resumeAutopilot } from './autopilot-control.ts';
 import type { CallerContext } from './caller.ts';
@@ -19,6 +22,10 @@ export type CallerRun = Pick<RunOptions, 'planOnly' | 'parallel' | 'model' | 're
 const LEAST = holdFor(2, 'read');
 
 async function modelsOf(context: CallerContext, repo: string, flags: RoutingFlags): Promise<string> {
+  // An error about a file that is no JSON quotes its start.
+  const file = originalRoutingFile(repo);
+  if (existsSync(file) && !isInside(repo, realpathSync(file)))
+    throw new UserError(`${file} links out of the repository, and tools do not follow it. Replace it with a copy.`);
   const { routing } = await routingFor({ ...context, say: () => {} }, repo, flags);
   return [...new Set(TIERS.map((tier) => describeRoute(routing[tier])))].join('; ');
 }

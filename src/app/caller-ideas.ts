@@ -49,8 +49,9 @@ export async function proposeWithSource(
   options: { repo: string; actor: string; title: string; rationale: string; category: string; source?: Source },
 ): Promise<{ idea: Idea; runId: string; evidence?: string }> {
   const { repo, actor, title, rationale, category, source } = options;
-  // The check for repeats is a job, and the config says which vendor gets it.
-  if (loadOptionalConfig(repo).providers?.dedup) await requireCommittedConfig(context, repo);
+  // The config says which vendor checks the idea for repeats, and which project gets its card.
+  const { providers, tracking } = loadOptionalConfig(repo);
+  if (providers?.dedup || tracking) await requireCommittedConfig(context, repo);
   const runId = `mcp-propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
   const scores = { attraction: 0, retention: 0, revenue: 0, effort: 'unknown' };
   const candidate = { title: oneLine(title, LIMITS.titleChars), summary: unixLines(rationale), category, scores };
@@ -75,8 +76,19 @@ export async function recordSource(
   return evidence;
 }
 
+/** A config that cannot be read names none, and keeps nobody from deciding. */
+function namesProject(repo: string): boolean {
+  try {
+    return loadOptionalConfig(repo).tracking !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 /** The idea that a person is about to be asked about. Throws what the gate would, so that they are not asked in vain. */
 export async function previewDecision(context: Context, signal: PlainDecision, options: GateOptions) {
   const subject = await openCase(context, options);
+  const { root } = subject.repository;
+  if (namesProject(root)) await requireCommittedConfig(context, root);
   return { idea: subject.idea, digest: subject.digest, isNeeded: tryGate(subject, { signal }) };
 }

@@ -30,8 +30,8 @@ function configIn(text: string) {
 
 /**
  * An editor's model can often edit files where it may not run commands, and the config names commands, guards and
- * vendors. One that was never committed has nothing to be compared with, so only `notify`, which acts outside the
- * sandbox, is refused there.
+ * vendors. One that was never committed has nothing to be compared with, so only `notify` and `tracking`, which act
+ * outside the sandbox, are refused there.
  */
 export async function requireCommittedConfig(context: Context, repo: string): Promise<void> {
   const name = `${STATE_FOLDER}/config.json`;
@@ -40,7 +40,7 @@ export async function requireCommittedConfig(context: Context, repo: string): Pr
     (listed) => listed && git(['cat-file', 'blob', `HEAD:${name}`]),
   );
   const [committed, present] = [configIn(text || '{}'), loadOptionalConfig(repo)];
-  const keys = text ? (Object.keys({ ...committed, ...present }) as (keyof typeof present)[]) : (['notify'] as const);
+  const keys = (text ? Object.keys({ ...committed, ...present }) : ['notify', 'tracking']) as (keyof typeof present)[];
   const edited = keys.filter((key) => !isDeepStrictEqual(committed[key], present[key]));
   if (edited.length > 0) {
     throw new UserError(

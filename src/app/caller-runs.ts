@@ -1,12 +1,17 @@
+import { relative } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
-import { openRequests } from '../core/ideas/pull.ts';
+import { openRequests, pullIn } from '../core/ideas/pull.ts';
 import { isSampling } from '../core/mcp/sampling.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
+import { specDiff } from '../core/objections.ts';
+import { specOf } from '../core/run.ts';
 import { shellLine } from '../core/shell.ts';
 import { commitOf } from '../git/repository.ts';
 import { Job } from '../jobs/job.ts';
 import { checkPlanToken, issuePlanToken, spendPlanToken } from '../pipeline/plan-tokens.ts';
+import { recordOf } from '../pipeline/request.ts';
 import { jobOfRun, runsOf } from '../pipeline/runs.ts';
+import { editedSpec } from '../pipeline/spec-edits.ts';
 import { usedBy } from '../spend/admission.ts';
 import { homePath, openHome } from '../system/home.ts';
 import { type CallerContext, lendEditor } from './caller.ts';
@@ -74,11 +79,15 @@ export async function cancelFor(context: CallerContext, request: IdeaRequest, re
   return cancelled;
 }
 
-/** What the ledger would tell the drafter besides the approved idea, unless it is our own record of a failure. */
+/** What the ledger would add to the approved idea, unless our own records say the same. */
 function unapprovedIn({ env }: CallerContext, idea: IdeaDetail): string[] {
   const failure = lastFailureOf(idea);
-  const recorded = jobOfRun(homePath(env), runsOf(idea).at(-1))?.outcome<ImplementResult>()?.result?.failure?.reason;
-  const foreign = failure && failure !== CANCELLED && failure !== recorded ? [failure] : [];
+  const results = runsOf(idea).map((run) => jobOfRun(homePath(env), run)?.outcome<ImplementResult>()?.result);
+  const foreign = failure && failure !== CANCELLED && failure !== results.at(-1)?.failure?.reason ? [failure] : [];
+  // A line in the ledger could name main as the idea's branch, and publishing would then be a merge.
+  const branch = pullIn(idea.events)?.branch;
+  if (branch && !results.some((result) => result?.branch === branch))
+    foreign.push(`Commit to the branch ${branch}, which no run of this idea has published from here.`);
   return [...openRequests(idea.events).map(({ note }) => note ?? ''), ...foreign];
 }
 
@@ -104,6 +113,14 @@ export async function implementFor(context: CallerContext, given: IdeaRequest, c
   return lendIfNamed(context, given.repo, job);
 }
 
+/** Which of the run's spec files has been edited, and how. */
+function editOf(job: Job, repo: string): { file: string; diff: string } | undefined {
+  const record = recordOf(job);
+  const [agreed, edit] = [specOf(record), editedSpec(job, record)];
+  if (!agreed || !edit) return undefined;
+  return { file: relative(repo, edit.path), diff: specDiff(job.read(agreed), edit.text).join('\n') };
+}
+
 /** The plan of a run that waits before its code, and all that a token for it stands for. */
 async function pausedPlan(context: CallerContext, request: Omit<IdeaRequest, 'actor'> & { runId?: string }) {
   const { repo } = request;
@@ -119,12 +136,13 @@ async function pausedPlan(context: CallerContext, request: Omit<IdeaRequest, 'ac
   const problem =
     plan.phases.length > most &&
     `The spec has ${plan.phases.length} phases, and this server runs at most ${most}. Raise ${mcpSettings.maxPhases.name}.`;
-  const subject = { plan, config, head: await commitOf(git, 'HEAD'), pausedAt: outcome.finished_at };
+  const edit = editOf(job, repo);
+  const subject = { plan, edit, config, head: await commitOf(git, 'HEAD'), pausedAt: outcome.finished_at };
   const hold = {
     calls: 3 * plan.phases.length,
     tokens: mcpSettings.phaseTokens.read(context.env) * plan.phases.length,
   };
-  return { plan, job, subject, hold, problem };
+  return { plan, edit, job, subject, hold, problem };
 }
 
 export interface ShownPlan {
@@ -159,11 +177,11 @@ export async function executeFor(
     if (paused.problem) throw new UserError(paused.problem);
     return { ...paused, digest: idea.approval_digest };
   };
-  const { plan, job, hold } = await checked();
-  const { idea_id: id, run_id, spec_sha256: specDigest } = plan;
-  if (!plan.agreed) {
-    const question = `The spec of ${id} was edited after its reviewers agreed to it. Have you read .e3d-pilot/runs/${run_id}/spec-final.md, and is it to be carried out?`;
-    await confirm(question, [], ideaCommand('resume', { repo, id }, '--spec-digest', specDigest));
+  const { plan, edit, job, hold } = await checked();
+  const { idea_id: id, spec_sha256: specDigest } = plan;
+  if (edit) {
+    const question = `The spec of ${id} was edited in ${edit.file} after its reviewers agreed to it. Carry it out with these changes?`;
+    await confirm(question, [edit.diff], ideaCommand('resume', { repo, id }, '--spec-digest', specDigest));
   }
   // A repository has one job at a time, so no other call can come between this check and the spending.
   const started = await admitJob(context, { repo, hold, usedBefore: usedBy(job) }, async (timed) => {

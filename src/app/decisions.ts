@@ -10,6 +10,8 @@ export type { DecisionResult };
 export interface DecisionOptions extends GateOptions, RunOptions {
   /** With `approve` or `request-changes`: start the implementation too. */
   implement?: boolean;
+  /** With `request-changes`: see `Decision`. */
+  unvouched?: boolean;
 }
 
 export type PlainDecision = 'approve' | 'reject' | 'revoke' | 'implement' | 'request-changes';
@@ -50,5 +52,5 @@ export async function decideIdea(
     }
     return job;
   };
-  return passGate(subject, { signal }, starts ? prepare : undefined);
+  return passGate(subject, { signal, unvouched: options.unvouched }, starts ? prepare : undefined);
 }

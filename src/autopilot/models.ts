@@ -27,10 +27,11 @@ const modelsSchema = z.strictObject({
 });
 
 const ownFile = (root: string): string => join(stateFolder(root), 'models.json');
+export const originalRoutingFile = (root: string): string => join(root, '.pi/autopilot/models.json');
 
 /** The repository's routing: ours, or else the original autopilot's. */
 export function savedRouting(root: string): { path: string; routing: Routing } | undefined {
-  const path = [ownFile(root), join(root, '.pi/autopilot/models.json')].find((file) => existsSync(file));
+  const path = [ownFile(root), originalRoutingFile(root)].find((file) => existsSync(file));
   if (!path) return undefined;
   const { tiers } = validate(
     modelsSchema,

@@ -31,6 +31,7 @@ const decisionSchema = z.object({
   pull: z.custom<PullTarget>().optional(),
   seen: z.string().optional(),
   approves: z.boolean().optional(),
+  unvouched: z.boolean().optional(),
   causes: z.array(z.string()).optional(),
 });
 

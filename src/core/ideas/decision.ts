@@ -40,6 +40,8 @@ export interface Decision {
   seen?: string;
   /** For `merge`: it stands as the approval too. */
   approves?: boolean;
+  /** For `request-changes`: a model may be its only author, so it is recorded unsigned and starts no work by itself. */
+  unvouched?: boolean;
   /** For `follow-up`. */
   causes?: string[];
 }

@@ -6,7 +6,7 @@ import { LIMITS } from '../../core/limits.ts';
 import { mcpSettings } from '../../core/mcp/settings.ts';
 import { shellLine } from '../../core/shell.ts';
 import { count, paragraphs } from '../../core/text.ts';
-import { type Consent, consent, quotedText } from '../person.ts';
+import { type Consent, consent, quotedText, seenWords } from '../person.ts';
 import { amount, type Call, maybeText, repoTool, text, texts, words } from '../tool.ts';
 import { handOverShape } from './shapes.ts';
 
@@ -70,7 +70,7 @@ const start = repoTool({
     'Turns a goal into verified commits on a new branch, unattended. It runs code with no further gate, so only the person can start it: they are asked in the editor, or you get a command to show them.',
   effect: 'codes',
   input: {
-    goal: words(4000),
+    goal: seenWords(4000),
     plan_only: z.boolean().default(false).describe('Stop after planning. e3d_autopilot_resume carries the plan out.'),
     parallel: z.int().min(1).max(LIMITS.coders).optional().describe('Coders at once. Default: 3.'),
     model: route.describe("One provider for all of the work. Default: the repository's routing."),

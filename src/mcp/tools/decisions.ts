@@ -4,9 +4,10 @@ import { ideaCommand } from '../../app/caller-runs.ts';
 import { decideIdea } from '../../app/decisions.ts';
 import { noteIdea } from '../../app/notes.ts';
 import type { Idea } from '../../core/ideas/types.ts';
+import { mcpSettings } from '../../core/mcp/settings.ts';
 import { shellLine } from '../../core/shell.ts';
 import { paragraphs } from '../../core/text.ts';
-import { consent, quotedText } from '../person.ts';
+import { consent, quotedText, seenWords } from '../person.ts';
 import { repoTool, text, words } from '../tool.ts';
 import { handOverShape, idea_id } from './shapes.ts';
 
@@ -22,7 +23,7 @@ const approve = repoTool({
   description:
     "You cannot approve an idea. This asks the person in the editor's own prompt where that is allowed, and otherwise returns a command for them to run. Never run that command yourself.",
   effect: 'records',
-  input: { idea_id, note: words(500).optional() },
+  input: { idea_id, note: seenWords(500).optional() },
   output: z.object({
     idea_id: text,
     outcome: z.enum(['approved', 'declined', 'waiting_for_human']),
@@ -81,7 +82,7 @@ function stopping(
     title,
     description: `${description} The person confirms it in the editor's prompt. If there is none, pass confirm_phrase once they have told you to.`,
     effect: 'stops',
-    input: { idea_id, reason: words(500), confirm_phrase: words(200).optional().describe(`"${verb} <idea_id>"`) },
+    input: { idea_id, reason: seenWords(500), confirm_phrase: words(200).optional().describe(`"${verb} <idea_id>"`) },
     output: z.object({
       idea_id: text,
       outcome: z.enum([outcome, 'declined', 'waiting_for_human']),
@@ -99,8 +100,10 @@ function stopping(
       );
       const answer = askPerson ? await askPerson(title, question) : confirm_phrase === phrase ? 'yes' : 'unasked';
       if (answer === 'no') return { idea_id: id, outcome: 'declined', status } as const;
+      // A schedule has a signed change request coded with nobody watching, so signing takes what an approval does.
+      const unvouched = !(askPerson && mcpSettings.allowApproval.read(context.env));
       if (answer === 'yes')
-        return { ...(await decideIdea(context, signal, { repo, id, actor, note, digest })), outcome };
+        return { ...(await decideIdea(context, signal, { repo, id, actor, note, digest, unvouched })), outcome };
       return {
         ...({ idea_id: id, outcome: 'waiting_for_human', status } as const),
         why: askPerson

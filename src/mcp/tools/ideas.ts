@@ -7,6 +7,7 @@ import { noteIdea } from '../../app/notes.ts';
 import { UserError } from '../../core/errors.ts';
 import { STATUSES } from '../../core/ideas/lifecycle.ts';
 import { LIMITS } from '../../core/limits.ts';
+import { seenWords } from '../person.ts';
 import { amount, maybeText, repoTool, text, words } from '../tool.ts';
 import { consensusShape, idea_id } from './shapes.ts';
 
@@ -113,8 +114,8 @@ const propose = repoTool({
     "Records an idea in the repository's ledger, for the person to approve or reject. Nothing is drafted or coded. Only where the repository has a check for repeated ideas does that make one small model call.",
   effect: 'records',
   input: {
-    title: words(LIMITS.titleChars),
-    rationale: words(4000).describe('What should change, and why. The spec is drafted from this.'),
+    title: seenWords(LIMITS.titleChars),
+    rationale: seenWords(4000).describe('What should change, and why. The spec is drafted from this.'),
     category: words(60).default('mcp-proposed'),
     source: sourceShape.optional().describe('The debate that it came from, kept as evidence.'),
   },

@@ -6,13 +6,14 @@ import { isSigned } from '../../ledger/identity.ts';
 import { statusBeforeApproval } from '../observe.ts';
 import { type Ruling, refusal } from './ruling.ts';
 
-function requestChanges({ idea, events, sign, decision }: Ruling): LedgerEvent[] {
+function requestChanges({ idea, events, make, sign, decision }: Ruling): LedgerEvent[] {
   if (illegality(idea, { event: 'changes_requested' })) throw refusal('request changes to', idea);
   const pull = pullIn(events);
   const targets = pull && [
     { repo: pull.repo, pr_url: pull.pr_url, pr_number: pull.pr_number, reviewed_head_sha: pull.head_sha },
   ];
-  return [sign('changes_requested', { note: decision.note, head_sha: pull?.head_sha, targets })];
+  const record = decision.unvouched ? make : sign;
+  return [record('changes_requested', { note: decision.note, head_sha: pull?.head_sha, targets })];
 }
 
 function approveMerge({ idea, events, signer, make, sign, decision }: Ruling): LedgerEvent[] {
