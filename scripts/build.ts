@@ -29,6 +29,7 @@ const [workflows] = await Promise.all([
     ...common,
     entryPoints: {
       ...Object.fromEntries(commands.map((name) => [name, `src/cli/${name}.ts`])),
+      'sent-command': 'src/cli/sent-command.ts',
       handlers: 'src/cli/handlers/index.ts',
     },
     format: 'cjs',
@@ -39,6 +40,7 @@ const [workflows] = await Promise.all([
     external: [
       'ai',
       '@ai-sdk/*',
+      '@aws-sdk/*',
       'undici',
       '@pydantic/genai-prices',
       'tar',

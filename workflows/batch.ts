@@ -8,17 +8,23 @@ import {
   type TurnInput,
   type TurnResult,
 } from '../src/core/fleet/batch.ts';
+import { silenceOf } from '../src/core/hosts/types.ts';
 import type { Ending } from '../src/core/job.ts';
+import { isUntaken, stepOn } from './hosts.ts';
 import { signed } from './interceptors.ts';
 import { runJob } from './job.ts';
 import { step } from './step.ts';
 
 /** One place's part of a batch. If that is cancelled or breaks, nothing that it started runs on. */
 export async function turn(input: TurnInput): Promise<TurnResult> {
+  const route = input.host === undefined ? undefined : input.routes?.[input.host];
+  if (route?.absent) return bareTurn('failed', route.absent);
+  const there = (summary: string) => (route ? stepOn(route, summary) : step(summary));
   try {
-    return await step(`${input.action}: ${lastName(input.path)}`).takeTurn(input);
+    return await there(`${input.action}: ${lastName(input.path)}`).takeTurn(input);
   } catch (error) {
-    await CancellationScope.nonCancellable(() => step('Stop what it started').stopTurn(input));
+    if (route && isUntaken(error)) return bareTurn('failed', silenceOf(route));
+    await CancellationScope.nonCancellable(() => there('Stop what it started').stopTurn(input));
     throw error;
   }
 }

@@ -4,6 +4,7 @@ export { debate } from './debate.ts';
 export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';
 export { hosted } from './hosted.ts';
+export { sentCall, sentCommand } from './hosts.ts';
 export * from './pipeline.ts';
 export { sample } from './sample.ts';
 export { scheduled } from './scheduled.ts';

@@ -18,6 +18,7 @@ import { commitOf, type Repository, requireCommits, treeShape } from '../git/rep
 import type { Job } from '../jobs/job.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
+import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
@@ -132,7 +133,8 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
   const session = await context.session();
   const job = await withRunLock(repository, async () => {
     requireNoRun(repository);
-    const id = `auto-${timestamp().replace(/\D/g, '')}`;
+    // On a shared Temporal this is also a workflow id, which another host may want in the same second.
+    const id = `auto-${timestamp().replace(/\D/g, '')}${session.engine.external ? `-${randomHex(6)}` : ''}`;
     const job = newJob(context, { id, kind: 'autopilot', label: oneLine(goal, 100), summary: 'Autopilot', repo: root });
     const control: Control = { serial: Date.now(), paused: false, autoWait: options.autoWait ?? false };
     const replans = autopilotSettings.replans.read(context.env) ?? (plan ? 0 : 2);

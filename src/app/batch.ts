@@ -11,6 +11,7 @@ import { acceptJob, discardJob, isAccepted } from '../jobs/registry.ts';
 import { randomHex } from '../system/digest.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
+import { routePlaces } from './hosts.ts';
 import { checkCanStart, newJob, redact } from './new-job.ts';
 import { oneOf, repositoryFor } from './repository.ts';
 
@@ -42,7 +43,8 @@ async function prepareBatch(context: Context, options: BatchOptions, job: Job): 
   const { parallel: setting } = fleetSettings;
   const parallel = validate(setting.schema, options.parallel ?? setting.read(context.env), '--parallel');
   const actor = options.actor && oneLine(redact(context, options.actor), 200);
-  const { name, places } = await placesFor(context, options);
+  const { name, places: listed } = await placesFor(context, options);
+  const { places, routes } = await routePlaces(context, listed);
   checkCanStart(context, 0);
   await context.session();
   if (isAccepted(job)) return;
@@ -56,7 +58,7 @@ async function prepareBatch(context: Context, options: BatchOptions, job: Job): 
     summary: label,
     repo: options.repo === undefined ? undefined : name,
   });
-  job.writeJson(JOB_INPUT, { job: job.id, action, focus, actor, places, parallel } satisfies BatchInput);
+  job.writeJson(JOB_INPUT, { job: job.id, action, focus, actor, places, routes, parallel } satisfies BatchInput);
   acceptJob(job);
 }
 

@@ -19,6 +19,7 @@ import { today } from '../spend/governor.ts';
 import { randomHex } from '../system/digest.ts';
 import { decodeUserText, isInside, readUserText } from '../system/files.ts';
 import type { Context } from './context.ts';
+import { withOtherHosts } from './hosts.ts';
 import { checkCanStart, newJob, redact } from './new-job.ts';
 import { findIdea, repositoryFor } from './repository.ts';
 
@@ -162,8 +163,9 @@ export interface Terms extends Pick<DebatePlan, 'place' | 'timeLimit'> {
 }
 
 /** Throws if the debate could not start. It changes nothing. */
-export async function planDebate(context: Context, given: DebateOptions, terms?: Terms) {
+export async function planDebate(caller: Context, given: DebateOptions, terms?: Terms) {
   const options = validate(optionsSchema, given, 'An option');
+  const context = await withOtherHosts(caller);
   const material = materialOf(context, options);
   const { voices, ...selection } = await seatsOf(context, options.providers);
   const seats = voices.map(({ spec }) => spec);
@@ -185,12 +187,12 @@ export async function planDebate(context: Context, given: DebateOptions, terms?:
   const firstRound = await Promise.all(priced.map((voice) => estimateOf(voice, 'text', prompt, context.profile)));
   const least = [...firstRound, ...(plan.rounds > 1 ? firstRound : []), ...firstRound.slice(0, 1)];
   checkCanStart(context, least.length, least);
-  return { options, material, selection, webSearch, plan };
+  return { context, options, material, selection, webSearch, plan };
 }
 
 /** Checks everything, starts the debate, and returns its job's id. */
-export async function startDebate(context: Context, given: DebateOptions, terms?: Terms): Promise<string> {
-  const { options, material, selection, webSearch, plan } = await planDebate(context, given, terms);
+export async function startDebate(caller: Context, given: DebateOptions, terms?: Terms): Promise<string> {
+  const { context, options, material, selection, webSearch, plan } = await planDebate(caller, given, terms);
   const { seats } = plan;
   const { outDir, link } = await destinationOf(context, options);
   if (selection.selection === 'auto') context.say(selection.selectionNote);

@@ -1,10 +1,12 @@
 import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { UserError } from '../core/errors.ts';
 import { FORGE_TOKENS } from '../core/forge/settings.ts';
+import { hostsSettings } from '../core/hosts/settings.ts';
 import type { JobRecord } from '../core/job.ts';
 import { redactor, secretsIn } from '../core/redact.ts';
 import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
+import { storeFolder } from '../hosts/open.ts';
 import type { Job, JobAccess } from '../jobs/job.ts';
 import { createJob, discardJob } from '../jobs/registry.ts';
 import { jev } from '../providers/jev.ts';
@@ -13,6 +15,7 @@ import { builtInProviders, resolveVoice } from '../providers/registry.ts';
 import { capMessage, capsOf, exceeds, OverCap } from '../spend/caps.ts';
 import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
+import { together } from '../spend/pool.ts';
 import { amountsOf } from '../spend/tally.ts';
 import { openHome } from '../system/home.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
@@ -24,20 +27,29 @@ const WITHHELD = [
   engineSettings.apiKey,
   engineSettings.signingKeyFile,
   engineSettings.tlsKey,
+  hostsSettings.secret,
+  hostsSettings.secretFile,
 ];
 
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
     ...new Set([...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys), ...FORGE_TOKENS]),
   ];
-  const files = [...keys.map((name) => `${name}_FILE`), engineSettings.signingKeyFile.name, engineSettings.tlsKey.name];
+  const files = [
+    ...keys.map((name) => `${name}_FILE`),
+    engineSettings.signingKeyFile.name,
+    engineSettings.tlsKey.name,
+    hostsSettings.secretFile.name,
+  ];
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.some((setting) => setting.name === name));
-  const inFiles = Object.fromEntries(keys.map((name) => [`${name}_KEY`, readKey(name, env)]));
+  const inFiles = Object.fromEntries(
+    [...keys, hostsSettings.secret.name].map((name) => [`${name}_KEY`, readKey(name, env)]),
+  );
   return {
     profile: { ...profile, env: Object.fromEntries(kept) },
     secrets: [...new Set([...secretsIn(env), ...secretsIn(inFiles)])],
     keyVariables: [...keys, ...files],
-    keyFiles: files.flatMap((name) => env[name] || []),
+    keyFiles: [...files.map((name) => env[name]), storeFolder(env)].flatMap((path) => path || []),
     engine: new Engine(env).name,
   };
 }
@@ -70,7 +82,7 @@ export function checkCanStart({ env, profile }: Context, leastCalls: number, ope
   }
   for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
   for (const cap of capsOf(env)) {
-    const used = cap.scope === 'day' ? dayTally(home).settled[cap.unit] : 0;
+    const used = cap.scope === 'day' ? together(dayTally(home), profile.elsewhere?.used).settled[cap.unit] : 0;
     const reserved = opening.reduce((sum, cost) => sum + amountsOf(cost)[cap.unit], 0);
     const needed = Math.max(reserved, cap.unit === 'calls' ? leastCalls : 0);
     if (exceeds(used + needed, cap)) throw new OverCap(`Nothing was started: ${capMessage(cap, used, needed)}.`);

@@ -9,6 +9,7 @@ import { familyOf } from '../providers/family.ts';
 import { resolveVoice, whyMissing } from '../providers/registry.ts';
 import type { CallerContext } from './caller.ts';
 import { usable } from './debate.ts';
+import { withOtherHosts } from './hosts.ts';
 
 export interface Panel extends Pick<DebateRequest, 'seats' | 'selection' | 'selectionNote'> {
   synthesizer: string;
@@ -69,7 +70,8 @@ export function checkPanelSettings(context: CallerContext): void {
 }
 
 /** The seats of a caller's debate, within what the operator allows. No model is called. */
-export async function panelFor(context: CallerContext, given?: string[]): Promise<Panel> {
+export async function panelFor(caller: CallerContext, given?: string[]): Promise<Panel> {
+  const context = await withOtherHosts(caller);
   const { env, profile, visitor } = context;
   const pin = [mcpSettings.providers, debateSettings.providers].find(({ read }) => read(env));
   const pinned = providerList(pin?.read(env) ?? '');

@@ -2,6 +2,7 @@ import type { Access } from '../core/provider-spec.ts';
 import { surveyProviders } from '../providers/choose.ts';
 import { familyOf } from '../providers/family.ts';
 import type { Context } from './context.ts';
+import { withOtherHosts } from './hosts.ts';
 
 export interface ProviderStatus {
   name: string;
@@ -19,7 +20,8 @@ export interface ProviderStatus {
 }
 
 /** No model is called, and no key leaves the machine. */
-export async function listProviders({ profile }: Context): Promise<ProviderStatus[]> {
+export async function listProviders(context: Context): Promise<ProviderStatus[]> {
+  const { profile } = await withOtherHosts(context);
   return (await surveyProviders(profile)).map(({ voice, problem, volunteers }) => {
     const { name, kind, access, searches = false } = voice.provider;
     return {

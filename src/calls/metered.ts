@@ -34,20 +34,19 @@ export function meteredCall(
   const { profile } = job.access;
   const { provider } = voice;
   const { access, prompt, stage, task, signal } = call;
-  const queued = setTimeout(
-    () =>
-      job.report({
-        type: 'note',
-        key: `${request.id} queued`,
-        heading: request.heading,
-        text: callLabel(request),
-        detail: 'waits for a free slot, or for room under a cap',
-      }),
-    QUEUED_MS,
-  );
+  const note = (detail: string): void =>
+    job.report({
+      type: 'note',
+      key: `${request.id} queued`,
+      heading: request.heading,
+      text: callLabel(request),
+      detail,
+    });
+  const queued = setTimeout(note, QUEUED_MS, 'waits for a free slot, or for room under a cap');
   const result = inSlot(provider, profile, signal, async () => {
     const identity = { key: `${job.id}/${request.id}.${attempt}`, job: job.id, task, stage, provider: provider.name };
-    let held = await reserve(job, { ...identity, ...(await estimateOf(voice, access, prompt, profile)) }, signal);
+    const estimate = await estimateOf(voice, access, prompt, profile);
+    let held = await reserve(job, { ...identity, ...estimate }, signal, provider.caps);
     const settle = (used: Partial<Cost>): void => recordUsage(job, { ...held, ...used, settled: true });
 
     let isOver = false;
@@ -63,7 +62,7 @@ export function meteredCall(
     const began = performance.now();
     let answer: Answer;
     try {
-      answer = await provider.call({ ...call, spent }).finally(() => {
+      answer = await provider.call({ ...call, spent, note }).finally(() => {
         isOver = true;
       });
     } catch (error) {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { provider } from './config.ts';
+import type { Elsewhere } from './hosts/types.ts';
 import type { Env } from './setting.ts';
 
 const perMillion = z.number().min(0);
@@ -59,4 +60,5 @@ export interface Caller {
 export interface Profile extends Omit<UserConfig, 'settings'> {
   env: Env;
   caller?: Caller;
+  elsewhere?: Elsewhere;
 }

@@ -21,6 +21,9 @@ export interface WorkerState {
   build: Build;
   address: string;
   taskQueue: string;
+  store?: string;
+  /** Started by `e3d-pilot worker`, so that no command replaces it. */
+  foreground?: boolean;
 }
 
 /** Written by the worker itself, once it is polling. */

@@ -2,6 +2,7 @@ import { UserError } from '../core/errors.ts';
 import { operationsSettings } from '../core/operations/settings.ts';
 import type { Env, Setting } from '../core/setting.ts';
 import { engineSettings } from '../core/settings.ts';
+import { storeLocation, storeVariables } from '../hosts/open.ts';
 import { writeWhole } from '../system/files.ts';
 import { lastingRandom, openHome } from '../system/home.ts';
 import { builtFile, isNewer, thisBuild } from '../system/installation.ts';
@@ -37,12 +38,19 @@ export function withEngineLock<Result>(engine: Engine, work: () => Promise<Resul
   return withLock(engine.file('lock'), work, { timeoutMs: DRAIN_MS + 200_000 });
 }
 
-function suits(worker: WorkerState | undefined, address: string | undefined, taskQueue: string): worker is WorkerState {
-  return (
-    worker !== undefined &&
-    worker.address === address &&
-    worker.taskQueue === taskQueue &&
-    !isNewer(thisBuild(), worker.build)
+function suits(
+  engine: Engine,
+  worker: WorkerState | undefined,
+  address: string | undefined,
+  taskQueue: string,
+): worker is WorkerState {
+  const store = storeLocation(engine.env);
+  if (!worker) return false;
+  const fits = worker.address === address && worker.taskQueue === taskQueue && (!store || worker.store === store);
+  if (!worker.foreground) return fits && !isNewer(thisBuild(), worker.build);
+  if (fits) return true;
+  throw new UserError(
+    `The worker of ${engine.home} (process ${worker.pid}) has another signing key or store than this shell. Use the same, or another ${engineSettings.home.name}.`,
   );
 }
 
@@ -52,6 +60,7 @@ export function workerVariables({ env, home }: Engine): Env {
     Object.fromEntries(Object.values(group).map(({ name }) => [name, from[name]]));
   return {
     ...pick(engineSettings, env),
+    ...storeVariables(env),
     ...pick(operationsSettings, withoutUserConfig(env)),
     [engineSettings.home.name]: home,
   };
@@ -62,14 +71,20 @@ export function spawnWorker(engine: Engine, address: string, taskQueue: string):
   const pid = spawnDaemon(engine, 'worker', [process.execPath, builtFile('worker.js'), engine.dir, address], env);
   writeWhole(
     engine.file('worker.json'),
-    JSON.stringify({ pid, build: thisBuild(), address, taskQueue } satisfies WorkerState),
+    JSON.stringify({
+      pid,
+      build: thisBuild(),
+      address,
+      taskQueue,
+      store: storeLocation(engine.env),
+    } satisfies WorkerState),
   );
 }
 
 function healthy(engine: Engine, taskQueue: string): RunningEngine | undefined {
   const { worker, address } = engine;
   const ready = engine.readiness(worker);
-  return ready && suits(worker, address, taskQueue)
+  return ready && suits(engine, worker, address, taskQueue)
     ? { address: worker.address, taskQueue, searchable: ready.searchable }
     : undefined;
 }
@@ -78,7 +93,7 @@ async function repair(engine: Engine, taskQueue: string, program: string | undef
   const ensureWorker = async (address: string): Promise<void> => {
     const { worker } = engine;
     const pid = worker?.pid;
-    if (suits(worker, address, taskQueue)) return;
+    if (suits(engine, worker, address, taskQueue)) return;
     await stopDaemon(engine, pid, DRAIN_MS + 5000);
     spawnWorker(engine, address, taskQueue);
   };

@@ -3,6 +3,7 @@ import { rootMessage } from '../core/errors.ts';
 import type { Ending } from '../core/job.ts';
 import { beginLastExport } from '../provenance/closing.ts';
 import { settleRemaining } from '../spend/governor.ts';
+import { news } from '../system/news.ts';
 import { despiteFullDisk } from '../system/room.ts';
 import { groundFlights } from './flights.ts';
 import type { Job } from './job.ts';
@@ -32,6 +33,7 @@ export async function closeJob(
       };
     });
     await recordEnding(end, result);
+    news.emit('ending', job, end);
     endJob(job, end, result);
   }
   rmSync(job.accessFile, { force: true });

@@ -1,6 +1,7 @@
 import type { SearchReport, Usage } from '../core/job.ts';
 import type { Access, Thinking } from '../core/provider-spec.ts';
 import type { Env, Setting } from '../core/setting.ts';
+import type { Cap } from '../spend/caps.ts';
 import type { Sandbox } from '../system/sandbox.ts';
 
 export interface ProviderCall {
@@ -33,6 +34,8 @@ export interface ProviderCall {
   maxTokens?: number;
   /** Tells the governor what this attempt has used so far. It rejects with a `budget` failure when a cap allows no more. */
   spent(usage: Usage, model?: string): Promise<void>;
+  /** Tells the user why the call is waiting. */
+  note?(detail: string): void;
   /** For `breakerReason`. */
   maxTurns: number;
   signal: AbortSignal;
@@ -52,7 +55,7 @@ export interface Answer {
 
 export interface Provider {
   name: string;
-  kind: 'cli' | 'api' | 'executable' | 'editor';
+  kind: 'cli' | 'api' | 'executable' | 'editor' | 'remote';
   /** The vendor whose models it serves, or null when that depends on the model. */
   family: string | null;
   /** Only the levels that it can enforce. */
@@ -68,6 +71,8 @@ export interface Provider {
   searches?: boolean;
   /** Most calls at once, when the general default is too many. */
   concurrency?: number;
+  /** Caps that hold for its calls besides the job's own. */
+  caps?: Cap[];
   /** Its id in the price table. */
   priceVendor?: string;
   defaultModel(env: Env): string | undefined;

@@ -1,6 +1,7 @@
 import { UserError } from '../core/errors.ts';
 import type { Profile } from '../core/profile.ts';
 import { type Access, parseProviderSpec, type Thinking } from '../core/provider-spec.ts';
+import { borrowedProvider } from '../hosts/borrowed.ts';
 import { cliProviders } from './agents/index.ts';
 import { apiProviders } from './api/index.ts';
 import { executableNames, executableProvider } from './executable.ts';
@@ -22,6 +23,8 @@ export function builtInProviders(profile: Pick<Profile, 'endpoints' | 'caller'>)
 
 /** The user's own executable wins over a built-in provider of the same name. Jev writes no text, so no list has it. */
 function findProvider(name: string, profile: Profile): Provider | undefined {
+  const offer = profile.elsewhere?.providers.find((lent) => lent.name === name);
+  if (offer) return borrowedProvider(offer);
   return (
     executableProvider(name, profile.env) ??
     [...builtInProviders(profile), jev].find((provider) => provider.name === name)
@@ -29,7 +32,8 @@ function findProvider(name: string, profile: Profile): Provider | undefined {
 }
 
 export function allProviders(profile: Profile): Provider[] {
-  const names = [...builtInProviders(profile).map(({ name }) => name), ...executableNames(profile.env)];
+  const lent = profile.elsewhere?.providers.map(({ name }) => name) ?? [];
+  const names = [...builtInProviders(profile).map(({ name }) => name), ...executableNames(profile.env), ...lent];
   return [...new Set(names)].flatMap((name) => findProvider(name, profile) ?? []);
 }
 
@@ -38,8 +42,9 @@ export function resolveVoice(spec: string, profile: Profile): Voice {
   if (!parsed) throw new UserError(`"${spec}" is not a provider. Write name, name:model or name:model@thinking-level.`);
   const provider = findProvider(parsed.name, profile);
   if (!provider) {
+    const nowhere = profile.elsewhere ? ', and no worker lends it' : '';
     throw new UserError(
-      `Unknown provider "${parsed.name}". Pick one from "e3d-pilot providers list", or put e3d-provider-${parsed.name} on PATH.`,
+      `Unknown provider "${parsed.name}"${nowhere}. Pick one from "e3d-pilot providers list", or put e3d-provider-${parsed.name} on PATH.`,
     );
   }
   if (parsed.thinking && !provider.thinks) {

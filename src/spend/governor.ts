@@ -2,10 +2,13 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../core/errors.ts';
+import type { DayUse } from '../core/hosts/types.ts';
 import type { Job } from '../jobs/job.ts';
 import { withLock } from '../system/lock.ts';
+import { news } from '../system/news.ts';
 import { allCaps, type Cap, capMessage, exceeds } from './caps.ts';
 import type { Cost } from './estimate.ts';
+import { shared, together } from './pool.ts';
 import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
 
 export const today = (): string => new Date().toISOString().slice(0, 10);
@@ -35,9 +38,11 @@ export function callerTally(home: string, principal: string): Tally {
   return tallyOf(path, `${path} ${file?.ino} ${file?.birthtimeMs}`);
 }
 
-function tallyUnder({ scope }: Cap, job: Job, { principal = '' }: UsageRow): Tally {
+function tallyUnder({ scope }: Cap, job: Job, { principal = '' }: UsageRow): DayUse & Pick<Tally, 'rows'> {
   if (scope === 'caller') return callerTally(job.home, principal);
-  return scope === 'day' ? dayTally(job.home) : jobTally(job);
+  if (scope === 'run') return jobTally(job);
+  const own = dayTally(job.home);
+  return { rows: own.rows, ...together(own, shared.pool?.others) };
 }
 
 /** Writes a reservation or its settlement. The job's own file comes last, as the mark that all are written. */
@@ -45,6 +50,7 @@ export function recordUsage(job: Job, row: UsageRow): void {
   appendRow(dayFile(job.home, row.day), row);
   if (row.principal) appendRow(callerFile(job.home, row.principal, row.day), row);
   appendRow(job.path('usage.jsonl'), row);
+  news.emit('usage', row);
 }
 
 /** Returns false when the call would fit only if calls in flight use less than they reserved. */
@@ -65,19 +71,25 @@ export async function reserve(
   job: Job,
   estimate: Omit<UsageRow, 'day' | 'settled'>,
   signal: AbortSignal,
+  moreCaps: Cap[] = [],
 ): Promise<UsageRow> {
   const held = jobTally(job).rows.get(estimate.key);
   if (held) return held;
   const { profile } = job.access;
-  const caps = allCaps(profile);
+  const caps = [...allCaps(profile), ...moreCaps];
+  const draft = (): UsageRow => ({ ...estimate, principal: profile.caller?.principal, day: today(), settled: false });
   const attempt = (): UsageRow | undefined => {
-    const row = { ...estimate, principal: profile.caller?.principal, day: today(), settled: false };
+    const row = draft();
     if (caps.length > 0 && !fits(job, row, caps)) return undefined;
     recordUsage(job, row);
     return row;
   };
+  const take = async (): Promise<UsageRow | undefined> =>
+    caps.length > 0 ? withLock(join(job.home, 'usage', 'lock'), attempt, { signal }) : attempt();
+  const pool = caps.some(({ scope }) => scope === 'day') ? shared.pool : undefined;
+  const claim = { need: amountsOf(estimate), fits: () => fits(job, draft(), caps), take, env: profile.env, signal };
   for (;;) {
-    const row = caps.length > 0 ? await withLock(join(job.home, 'usage', 'lock'), attempt, { signal }) : attempt();
+    const row = await (pool ? pool.claim(claim) : take());
     if (row) return row;
     await sleep(100, undefined, { signal });
   }

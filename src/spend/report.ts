@@ -2,6 +2,7 @@ import type { Profile } from '../core/profile.ts';
 import { committedBy } from './admission.ts';
 import { allCaps, type Cap } from './caps.ts';
 import { callerTally, dayTally, today } from './governor.ts';
+import { together } from './pool.ts';
 import type { UsageRow } from './tally.ts';
 
 export interface Totals {
@@ -50,9 +51,10 @@ export function budgetOf(home: string, profile: Profile) {
   const { path, rows } = caller ? callerTally(home, caller.principal) : machine;
   const totals = totalsOf(rows.values());
   const caps = allCaps(profile).filter(({ scope }) => scope !== 'run');
+  const { settled, reserved } = together(machine, profile.elsewhere?.used);
   const committed = caller && { usd: 0, ...committedBy(home, caller.principal) };
   const left = ({ scope, unit, limit }: Cap): number =>
-    limit - (scope === 'caller' && committed ? committed[unit] : machine.settled[unit] + machine.reserved[unit]);
+    limit - (scope === 'caller' && committed ? committed[unit] : settled[unit] + reserved[unit]);
   const least = (unit: Cap['unit'], amount: (cap: Cap) => number): number | null => {
     const amounts = caps.filter((cap) => cap.unit === unit).map(amount);
     return amounts.length === 0 ? null : Math.max(0, Number(Math.min(...amounts).toFixed(6)));

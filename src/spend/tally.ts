@@ -1,5 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import type { Amounts } from '../core/hosts/types.ts';
 import { ensureFolder } from '../system/files.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
 
@@ -29,11 +30,7 @@ export interface UsageRow {
   counted_usd: number;
 }
 
-export interface Amounts {
-  calls: number;
-  tokens: number;
-  usd: number;
-}
+export type { Amounts };
 
 export const amountsOf = (
   row: Pick<UsageRow, 'calls' | 'input_tokens' | 'output_tokens' | 'counted_usd'>,

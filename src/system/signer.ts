@@ -9,7 +9,7 @@ import { readUserText } from './files.ts';
 import { homePath, lastingRandom, openHome } from './home.ts';
 
 /** Each signature names its purpose, so that one made for a payload can never pass as an approval. */
-type Purpose = 'payload' | 'approval' | 'fingerprint';
+type Purpose = 'payload' | 'approval' | 'fingerprint' | 'store';
 
 export interface Signer {
   sign(purpose: Purpose, content: object): string;

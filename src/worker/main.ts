@@ -16,6 +16,7 @@ import { stopDaemon } from '../engine/daemon.ts';
 import { Engine, type WorkerReady } from '../engine/engine.ts';
 import { DRAIN_MS, taskQueueOf } from '../engine/lifecycle.ts';
 import { Session } from '../engine/session.ts';
+import { openStore } from '../hosts/open.ts';
 import { lendExporter } from '../provenance/closing.ts';
 import { Exporter } from '../provenance/exporter.ts';
 import { writeWhole } from '../system/files.ts';
@@ -50,8 +51,15 @@ const reportingTo =
     },
   });
 
+function fail(error: unknown): never {
+  console.error(rootMessage(error));
+  process.exit(1);
+}
+
 async function serve(engine: Engine, address: string): Promise<void> {
-  Runtime.install({ logger: new DefaultLogger('WARN', logLine), shutdownSignals: [] });
+  // Only `e3d-pilot worker` leaves a channel open. What it and a store need is not loaded on a machine that works alone.
+  const service = process.channel && (await (await import('./service.ts')).openService(engine));
+  Runtime.install({ logger: new DefaultLogger('WARN', logLine), shutdownSignals: [], ...service?.runtime });
   // The embedded server boots while this process loads.
   const serverPid = engine.server?.pid;
   if (!(await waitUntil(() => engine.address === address, 70_000, 10))) {
@@ -66,6 +74,8 @@ async function serve(engine: Engine, address: string): Promise<void> {
   startLauncher();
   const signer = openSigner(engine.env);
   const taskQueue = taskQueueOf(engine);
+  const store = openStore(engine.env);
+  const sharing = store && new (await import('./sharing.ts')).Sharing(engine, store, taskQueue);
   const connection = await NativeConnection.connect(connectionOptions(engine, address));
   const codec = signingCodec(signer);
   const client = new Client({ connection, namespace: engine.namespace });
@@ -102,25 +112,27 @@ async function serve(engine: Engine, address: string): Promise<void> {
   const session: Session = new Session(engine, here, async () => here);
 
   const stopping = new AbortController();
-  process.once('SIGTERM', () => stopping.abort());
+  process.on('SIGTERM', () => stopping.abort());
+  if (service) process.once('disconnect', () => stopping.abort());
   stopping.signal.addEventListener('abort', async () => {
+    service?.beginDrain();
     worker.shutdown();
     await drain(DRAIN_MS);
     // Time to store the last results, and to hand running activities back so that the next worker need not wait for them.
     await sleep(150);
     if (engine.address) await exporter.flush();
+    await Promise.all([sharing?.flush(), service?.leave()]);
     process.exit(0);
   });
   const running = worker.run();
   writeWhole(engine.file('ready.json'), JSON.stringify({ pid: process.pid, searchable } satisfies WorkerReady));
-  console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
+  void sharing?.keepUp();
+  if (service) await service.start({ connection, codec, session, taskQueue, sharing }, fail);
+  else console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
   await Promise.all([running, keepHouse(engine, new Session(engine, here), exporter, stopping.signal)]);
 }
 
 // A log that cannot be written, as on a full disk, must not take the worker down.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
-serve(new Engine(process.env), process.argv[3] ?? '').catch((error) => {
-  console.error(rootMessage(error));
-  process.exit(1);
-});
+serve(new Engine(process.env), process.argv[3] ?? '').catch(fail);

@@ -1,7 +1,7 @@
 import { type RunView, runById } from '../../app/autopilot.ts';
 import type { Context } from '../../app/context.ts';
 import type { DebateOutcome } from '../../app/debate.ts';
-import { attachJob, cancelJob, findJob } from '../../app/jobs.ts';
+import { attachJob, cancelJob, findJob, type JobSummary } from '../../app/jobs.ts';
 import { verdictText } from '../../core/debate/result.ts';
 import type { JobOutcome } from '../../core/job.ts';
 import { count, paragraphs } from '../../core/text.ts';
@@ -17,7 +17,7 @@ export interface FollowOptions {
   detach?: boolean;
 }
 
-const INTERRUPTED = 130;
+export const INTERRUPTED = 130;
 
 function renderDebate({ summary, turns }: DebateOutcome): string {
   const { warnings, positions, web_search: search, usage } = summary;
@@ -65,6 +65,12 @@ const VIEWS = {
   ...pipelineViews,
   ...fleetViews,
 };
+
+/** Shows how a job ended on another host, which gives an autopilot run's view as its result. */
+export function showShared({ id, kind }: JobSummary, outcome: JobOutcome, options: FollowOptions): void {
+  if (kind === 'autopilot') showRun(outcome.result as RunView, options);
+  else VIEWS[kind](id, outcome, options);
+}
 
 const howToReturn = (id: string): string =>
   `Job ${id} goes on. Follow it with "e3d-pilot jobs attach ${id}", or stop it with "e3d-pilot jobs cancel ${id}".`;

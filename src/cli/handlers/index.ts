@@ -5,6 +5,7 @@ import { say } from '../output.ts';
 import * as autopilot from './autopilot.ts';
 import { debate } from './debate.ts';
 import * as discovery from './discovery.ts';
+import { ranElsewhere } from './elsewhere.ts';
 import * as engine from './engine.ts';
 import * as fleet from './fleet.ts';
 import type { Handler } from './handler.ts';
@@ -40,7 +41,8 @@ export async function run(name: HandlerName, options: object, args: string[]): P
   // A reader that has had enough, such as `head`, is not an error.
   process.stdout.on('error', () => process.exit());
   try {
-    await (handlers[name] as Handler)(createContext(process.env, process.cwd(), say), options, args);
+    const context = createContext(process.env, process.cwd(), say);
+    if (!(await ranElsewhere(context, name, options, args))) await (handlers[name] as Handler)(context, options, args);
   } catch (error) {
     if (process.env.E3D_PILOT_DEBUG) console.error(error);
     const hint = error instanceof UserError ? '' : ' (E3D_PILOT_DEBUG=1 shows where this came from)';

@@ -1,4 +1,5 @@
 import { cancelJob, findJob, listJobs, withdrawJob } from '../../app/jobs.ts';
+import { withJobsElsewhere } from '../../app/jobs-elsewhere.ts';
 import { timestamp } from '../../core/text.ts';
 import { report, table } from '../output.ts';
 import { follow } from './follow.ts';
@@ -8,13 +9,21 @@ const LATEST = 20;
 const OPEN = ['running', 'paused', 'unsent'];
 
 export const jobs: Handler<{ all?: boolean }> = async (context, options) => {
-  report(options, await listJobs(context), (all) => {
+  report(options, await withJobsElsewhere(context, await listJobs(context)), (all) => {
     if (all.length === 0) return 'No jobs yet.';
     const shown = all.filter(({ state }, index) => options.all || index < LATEST || OPEN.includes(state));
-    const rows = shown.map(({ id, state, created_at, label }) => [id, state, timestamp(new Date(created_at)), label]);
+    const isShared = shown.some(({ host }) => host);
+    const where = (host = 'here'): string[] => (isShared ? [host] : []);
+    const rows = shown.map(({ id, state, host, created_at, label }) => [
+      id,
+      state,
+      ...where(host),
+      timestamp(new Date(created_at)),
+      label,
+    ]);
     const more = shown.length < all.length ? `\n${all.length - shown.length} older; --all shows them.` : '';
     const unsent = shown.some(({ state }) => state === 'unsent') ? '\nunsent: it waits for its printed signal.' : '';
-    return table([['ID', 'STATE', 'STARTED', 'ABOUT'], ...rows]) + unsent + more;
+    return table([['ID', 'STATE', ...where('HOST'), 'STARTED', 'ABOUT'], ...rows]) + unsent + more;
   });
 };
 

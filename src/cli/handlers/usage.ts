@@ -1,3 +1,4 @@
+import { withOtherHosts } from '../../app/hosts.ts';
 import { type Totals, type UsageReport, usage as usageOf } from '../../app/usage.ts';
 import { dollars, paragraphs } from '../../core/text.ts';
 import { cost, fields, report, table } from '../output.ts';
@@ -42,9 +43,12 @@ function render({ total, by_day, by_provider, by_run, calls, budget }: UsageRepo
   return paragraphs(...(total.calls > 0 ? tables : ['No model calls.']), left || 'No daily cap is set.').trimEnd();
 }
 
-export const usage: Handler<{ days?: string; job?: string }> = (context, options) =>
+export const usage: Handler<{ days?: string; job?: string }> = async (context, options) =>
   report(
     options,
-    usageOf(context, { job: options.job, days: options.days === undefined ? undefined : Number(options.days) }),
+    usageOf(await withOtherHosts(context), {
+      job: options.job,
+      days: options.days === undefined ? undefined : Number(options.days),
+    }),
     render,
   );

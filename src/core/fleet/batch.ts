@@ -1,3 +1,4 @@
+import type { Route } from '../hosts/types.ts';
 import type { Ending, JobInput, Ref } from '../job.ts';
 
 export const BATCH_ACTIONS = ['run', 'implement-approved', 'sync'] as const;
@@ -7,6 +8,8 @@ export interface Place {
   kind: 'repo';
   /** A repository's top folder. */
   path: string;
+  /** The host that has it, when that is not this one. */
+  host?: string;
 }
 
 /** What is done at every place of a batch. */
@@ -14,6 +17,8 @@ export interface Errand {
   action: BatchAction;
   focus?: string;
   actor?: string;
+  /** By host. */
+  routes?: Record<string, Route>;
 }
 
 export interface BatchInput extends JobInput, Errand {
