@@ -6,6 +6,7 @@ import { withRig } from './measure.ts';
 import { waiting, weeks } from './operations.ts';
 import { implement } from './pipeline.ts';
 import { ledger, provenance } from './records.ts';
+import { web } from './web.ts';
 
 const BENCHMARKS = {
   help,
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   graphs,
   overhead,
   mcp,
+  web,
   waiting,
   weeks,
 };

@@ -38,7 +38,7 @@ function life(repo: string, run_id: string, head_sha: string, merge_sha: string)
 }
 
 /** The first idea's commits are real: a squash with no trailers, which only the ledger ties to its branch. */
-async function largeLedger(rig: Rig): Promise<{ repo: string; ids: string[] }> {
+export async function largeLedger(rig: Rig, open = OPEN): Promise<{ repo: string; ids: string[] }> {
   const repo = makeRepository(rig, join(rig.dir, 'ledger'), { 'app.txt': 'one\n' });
   const git = async (...args: string[]): Promise<string> =>
     (await execa('git', args, { cwd: repo, env: rig.env, extendEnv: false })).stdout;
@@ -52,7 +52,7 @@ async function largeLedger(rig: Rig): Promise<{ repo: string; ids: string[] }> {
   const lines = ids.flatMap((idea_id, index) => {
     const [tip = '', merge = ''] = index === 0 ? real : ['h', 'm'].map((salt) => sha256(salt + idea_id).slice(0, 40));
     const candidate = candidateSchema.parse({ title: `Idea number ${index}`, summary: 'Words. '.repeat(40) });
-    const later: Fields[] = index < IDEAS - OPEN ? life(repo, `run-${index}`, tip, merge) : Array(9).fill(finding);
+    const later: Fields[] = index < IDEAS - open ? life(repo, `run-${index}`, tip, merge) : Array(9).fill(finding);
     const events: LedgerEvent[] = [];
     for (const fields of [{ event: 'idea_proposed', candidate } as const, ...later])
       events.push(chained(newEvent({ idea_id, actor: 'you@example.com', ...fields }), events));
