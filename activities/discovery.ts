@@ -1,5 +1,5 @@
 import type { CheckRecord, DedupInput, DiscoveryRecord, Repeat } from '../src/core/discovery/types.ts';
-import type { CallResult, JobInput } from '../src/core/job.ts';
+import type { CallResult, JobInput, Ref } from '../src/core/job.ts';
 import { closeDedup, closeDiscovery } from '../src/discovery/close.ts';
 import { surveyRepository, writeFindings } from '../src/discovery/findings.ts';
 import { proposeCandidates, shortlist } from '../src/discovery/ideation.ts';
@@ -15,7 +15,9 @@ export function discoveryActivities(home: string) {
   const step = jobStep(home);
   return {
     surveyRepository: step(surveyRepository),
-    writeFindings: step((job, { calls }: Answers) => writeFindings(job, calls)),
+    writeFindings: step((job, { calls, closing }: Answers & { closing: Ref | null }) =>
+      writeFindings(job, calls, closing),
+    ),
     shortlist: step((job, { calls }: Answers) => shortlist(job, calls)),
     proposeCandidates: step((job, { calls, scores }: Answers & { scores: ScoreCall[] }) =>
       proposeCandidates(job, calls, scores),

@@ -1,6 +1,8 @@
 import type { TurnInput, TurnResult } from '../src/core/fleet/batch.ts';
 import type { Ending, JobInput } from '../src/core/job.ts';
 import { closeBatch, noteTurns, placesLeft, type Step } from '../src/fleet/batch.ts';
+import { watchOperations } from '../src/fleet/operations.ts';
+import { surveyFleet } from '../src/fleet/portfolio.ts';
 import { Job } from '../src/jobs/job.ts';
 import { durable, jobStep } from './durable.ts';
 
@@ -13,6 +15,9 @@ export interface TurnActivities {
 export function fleetActivities(home: string) {
   const step = jobStep(home);
   return {
+    surveyFleet: step(surveyFleet),
+    watchOperations: step((job, _: JobInput, signal) => watchOperations(job, signal)),
+
     placesLeft: step(placesLeft),
     noteTurns: step((job, news: JobInput & Step) => noteTurns(job, news)),
     closeBatch: durable(({ job, ending }: JobInput & { ending: Ending }) => closeBatch(new Job(home, job), ending)),

@@ -23,29 +23,33 @@ function requireAnswer(stage: string, results: CallResult[]): void {
   if (causes.length === results.length) stop(`no provider answered in ${stage}. ${causes.join('; ')}`);
 }
 
-/** Researches a repository, proposes ideas for it, or both. It approves nothing. */
+/** Researches a repository or a fleet, proposes ideas for it, or both. It approves nothing. */
 export function discovery(input: DiscoveryInput): Promise<Ending> {
-  const { job, researchers, searching, ideators, scorers, replay, checker, tracks } = input;
+  const { job, researchers, searching, ideators, scorers, replay, checker, tracks, fleet } = input;
   const record: DiscoveryRecord = { discover: [], ideate: [], score: [] };
-  const reading = { job, worktree: MAIN_WORKTREE };
+  const reading = { job, worktree: fleet ? undefined : MAIN_WORKTREE };
 
   async function discover(): Promise<void> {
     setCurrentDetails(`Discover: ${researchers.join(', ')}`);
-    const requests = researchers.map((provider, index): CallRequest<'discover' | 'discoverOnWeb'> => {
+    const requests = researchers.map((provider, index): CallRequest<'discover' | 'discoverOnWeb' | 'discoverFleet'> => {
       const common = { id: `discover-${index + 1}`, input: {}, provider, heading: 'Discover' };
-      return searching.includes(provider)
-        ? { ...common, job, ask: 'discoverOnWeb', search: true }
-        : { ...common, ...reading, ask: 'discover' };
+      const search = searching.includes(provider);
+      if (fleet) return { ...common, job, ask: 'discoverFleet', search };
+      return search ? { ...common, job, ask: 'discoverOnWeb', search } : { ...common, ...reading, ask: 'discover' };
     });
-    record.discover = await panel(requests);
+    const [calls, closing] = await Promise.all([
+      panel(requests),
+      fleet ? step('Look at live operations').watchOperations({ job }) : null,
+    ]);
+    record.discover = calls;
     requireAnswer('discover', record.discover);
-    await step('Write the findings').writeFindings({ job, calls: record.discover });
+    await step('Write the findings').writeFindings({ job, calls, closing });
   }
 
   async function ideate(): Promise<void> {
     setCurrentDetails(`Ideate: ${ideators.join(', ')}`);
     const known: Topic[] = researchers.length > 0 ? ['ideas', 'runs'] : ['branches', 'pulls', 'ideas', 'runs'];
-    const common = { ...reading, ask: 'ideate', input: { known }, heading: 'Ideate' } as const;
+    const common = { ...reading, ask: fleet ? 'ideateFleet' : 'ideate', input: { known }, heading: 'Ideate' } as const;
     record.ideate = await panel(
       ideators.map((provider, index) => ({ ...common, id: `ideate-${index + 1}`, provider })),
     );
@@ -56,7 +60,7 @@ export function discovery(input: DiscoveryInput): Promise<Ending> {
   async function score() {
     const candidates = await step('List the candidates to score').shortlist({ job, calls: record.ideate });
     if (!candidates) return [];
-    const common = { ...reading, ask: 'score', heading: 'Score', leaveQuota: true } as const;
+    const common = { ...reading, ask: fleet ? 'scoreFleet' : 'score', heading: 'Score', leaveQuota: true } as const;
     return Promise.all(
       scorers.map((provider, worker) =>
         ask({ ...common, id: `score-${worker + 1}`, input: { candidates, worker }, provider }),
@@ -65,7 +69,7 @@ export function discovery(input: DiscoveryInput): Promise<Ending> {
   }
 
   async function story(): Promise<void> {
-    if (!replay) await step('Gather the facts').surveyRepository({ job });
+    if (!replay) await step('Gather the facts')[fleet ? 'surveyFleet' : 'surveyRepository']({ job });
     if (researchers.length > 0) await discover();
     if (ideators.length > 0) await ideate();
     else if (!replay) return;

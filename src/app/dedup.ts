@@ -1,4 +1,3 @@
-import type { OptionalConfig } from '../core/config.ts';
 import { discoverySettings } from '../core/discovery/settings.ts';
 import { type DedupInput, JEV } from '../core/discovery/types.ts';
 import { isSettled } from '../core/ideas/lifecycle.ts';
@@ -13,7 +12,7 @@ import type { Context } from './context.ts';
 import { checkCanStart, newJob } from './new-job.ts';
 
 /** Who checks new ideas for repeats in other words, if anyone does. */
-export function checkerOf({ env }: Context, config: OptionalConfig): string | undefined {
+export function checkerOf({ env }: Context, config: { providers?: { dedup?: string } }): string | undefined {
   const { jevKey } = discoverySettings;
   return jevKey.read(env) || env[`${jevKey.name}_FILE`] ? JEV : config.providers?.dedup;
 }

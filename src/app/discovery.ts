@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import type { Config } from '../core/config.ts';
 import { head } from '../core/discovery/facts.ts';
 import { discoverySettings } from '../core/discovery/settings.ts';
 import {
@@ -13,29 +12,25 @@ import {
 } from '../core/discovery/types.ts';
 import { UserError } from '../core/errors.ts';
 import { forgeSettings } from '../core/forge/settings.ts';
-import { guardSettings } from '../core/guards.ts';
 import { JOB_INPUT } from '../core/job.ts';
-import { WORKSPACE, type Workspace } from '../core/run.ts';
-import { spendSettings } from '../core/settings.ts';
+import { WORKSPACE } from '../core/run.ts';
 import { oneLine } from '../core/text.ts';
 import { inputOf } from '../discovery/findings.ts';
-import { focusOfRun, freeRunId, headOfRun, makeRunsFolder, runsFolder, setLatestRun } from '../discovery/runs.ts';
-import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
+import { focusOfRun, freeRunId, makeRunsFolder, runsFolder, setLatestRun } from '../discovery/runs.ts';
 import type { Job } from '../jobs/job.ts';
 import { acceptJob, isAccepted, liveJobs } from '../jobs/registry.ts';
-import { writeRunFile } from '../jobs/workspace.ts';
-import { requireUnpaused } from '../ledger/layout.ts';
+import { ledgerOf, writeRunFile } from '../jobs/workspace.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
 import { requireAccess, resolveVoice, unavailableError, whyUnavailable } from '../providers/registry.ts';
 import { randomHex } from '../system/digest.ts';
 import { homePath } from '../system/home.ts';
 import { withLock } from '../system/lock.ts';
-import { chooseSandbox } from '../system/sandbox.ts';
-import { baseOf, loadConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { checkerOf } from './dedup.ts';
+import { type Ground, groundFor } from './ground.ts';
 import { checkCanStart, newJob, redact, redactAll } from './new-job.ts';
-import { oneOf, type RepoOption, readLedger, repositoryFor } from './repository.ts';
+import { oneOf, type RepoOption, readLedger } from './repository.ts';
 import { FRONT_STAGES, type FrontStage, givenRun, type Work, workFor } from './runs.ts';
 
 export type { CheckResult, DiscoveryResult } from '../discovery/close.ts';
@@ -48,6 +43,8 @@ export interface DiscoveryOptions extends RepoOption {
   focus?: string;
   /** Who the ideas are recorded under. Default: `system`. */
   actor?: string;
+  /** With `fleet`: its config, if that is not beside it. */
+  config?: string;
 }
 
 export interface StartedDiscovery {
@@ -63,10 +60,10 @@ type Panels = Pick<DiscoveryInput, 'researchers' | 'searching' | 'ideators' | 's
 /** The members that can be asked, and those that cannot. Throws when a stage that is needed has nobody. */
 async function panelsOf(
   { env, profile }: Context,
-  config: Config,
+  { config, access }: Ground,
   work: Work,
 ): Promise<Panels & { unavailable: Absence[] }> {
-  const { draft, discover = [draft], ideate = [draft] } = config.providers;
+  const { discover, ideate } = config.providers;
   const scoring = config.candidate_scoring;
   const wanted = {
     discover: work.discover ? discover : [],
@@ -74,7 +71,7 @@ async function panelsOf(
     score: work.ideate && scoring ? [scoring.provider] : [],
   };
   const voices = [...new Set(Object.values(wanted).flat())].map((spec) => resolveVoice(spec, profile));
-  for (const voice of voices) requireAccess(voice, 'read');
+  for (const voice of voices) requireAccess(voice, access);
   const problems = new Map(
     await Promise.all(voices.map(async (voice) => [voice.spec, await whyUnavailable(voice, profile)] as const)),
   );
@@ -100,22 +97,11 @@ async function panelsOf(
   };
 }
 
-/** Ideation that follows stored findings reads the commit that they describe. */
-async function commitFor(repository: Repository, config: Config, runId: string | undefined, work: Work) {
-  const described = runId && !work.discover && headOfRun(repository.root, runId);
-  await requireCommits(repository);
-  const [base, sha] = await Promise.all([
-    baseOf(repository, config),
-    described ? commitOf(repository.git, described) : undefined,
-  ]);
-  return { branch: base.branch, sha: sha ?? base.sha };
-}
-
 /** The live job of the run, if it does what is asked. A second job beside it would buy the same answers again. */
-function jobToJoin({ env }: Context, root: string, runId: string | undefined, stage: FrontStage): Job | undefined {
+function jobToJoin({ env }: Context, ledger: Ledger, runId: string | undefined, stage: FrontStage): Job | undefined {
   const live = liveJobs(homePath(env)).find((job) => {
-    const { kind, repo, run_id } = isAccepted(job) ? job.record : ({} as Partial<Job['record']>);
-    return kind === 'discovery' && repo === root && run_id === runId && !job.outcome();
+    const { kind, run_id } = isAccepted(job) ? job.record : ({} as Partial<Job['record']>);
+    return kind === 'discovery' && ledgerOf(job).folder === ledger.folder && run_id === runId && !job.outcome();
   });
   if (!live) return undefined;
   const { researchers, ideators, replay } = inputOf(live);
@@ -137,52 +123,44 @@ function firstNumberFor(ideas: IdeaSummary[], runId: string): number {
 export async function prepareDiscovery(context: Context, options: DiscoveryOptions): Promise<Job> {
   const stage = oneOf('stage', options.stage, FRONT_STAGES);
   const chosenFocus = options.focus === undefined ? undefined : oneOf('--focus', options.focus, FOCUSES);
-  const repository = await repositoryFor(context, options);
-  const { root, gitDir } = repository;
-  requireUnpaused(root);
-  const config = loadConfig(root);
-  const given = givenRun(root, stage, options.runId);
-  const running = jobToJoin(context, root, given, stage);
+  const ground = await groundFor(context, options);
+  const { ledger, config, owner } = ground;
+  const given = givenRun(ledger, stage, options.runId);
+  const running = jobToJoin(context, ledger, given, stage);
   if (running) return running;
 
-  const work = workFor(root, given, stage);
-  const focus = chosenFocus ?? (given ? focusOfRun(root, given) : 'default');
-  // No agent's code runs here, so a schedule needs no sandbox.
-  const unscheduled = { ...context.env, [spendSettings.scheduled.name]: undefined };
-  const [{ unavailable, ...panels }, base, ledger, bwrap] = await Promise.all([
-    panelsOf(context, config, work),
-    commitFor(repository, config, given, work),
-    readLedger(context, root),
-    work.slate ? null : chooseSandbox(unscheduled, context.say),
+  const work = workFor(ledger, given, stage);
+  const focus = chosenFocus ?? (given ? focusOfRun(ledger, given) : 'default');
+  const [{ unavailable, ...panels }, { workspace, ...looked }, view] = await Promise.all([
+    panelsOf(context, ground, work),
+    ground.lookAt(given, work),
+    readLedger(context, ledger),
   ]);
   checkCanStart(context, panels.researchers.length + panels.ideators.length);
   await context.session();
   if (work.slate) context.say(`Run ${given} has its candidates already, so no model is asked for more.`);
 
-  makeRunsFolder(root);
-  return withLock(join(runsFolder(root), '.lock'), () => {
-    const raced = jobToJoin(context, root, given, stage);
+  makeRunsFolder(ledger);
+  return withLock(join(runsFolder(ledger), '.lock'), () => {
+    const raced = jobToJoin(context, ledger, given, stage);
     if (raced) return raced;
-    const ideas = ledger.summaries();
-    const runId = given ?? freeRunId(root, ideas);
+    const ideas = view.summaries();
+    const runId = given ?? freeRunId(ledger, ideas);
     const job = newJob(context, {
       id: `discovery-${randomHex(12)}`,
       kind: 'discovery',
       label: `${runId}: ${stage}`,
       summary: `Run ${runId}: ${stage === 'all' ? 'discover and ideate' : stage}`,
-      repo: root,
+      ...owner,
       run_id: runId,
     });
-    const unused = { guards: guardSettings(config, {}), verify: [], hooksDir: '', localDataPaths: [], docs: [] };
-    job.writeJson(WORKSPACE, { repo: root, gitDir, baseSha: base.sha, bwrap, ...unused } satisfies Workspace);
+    if (workspace) job.writeJson(WORKSPACE, workspace);
     job.writeJson(DISCOVERY_REQUEST, {
       runId,
       focus,
       actor: oneLine(redact(context, options.actor ?? ''), 200) || 'system',
       firstNumber: firstNumberFor(ideas, runId),
-      baseBranch: base.branch,
-      backend: config.pr.backend,
-      docs: config.docs,
+      ...looked,
       topics: config.research_topics,
       domains: config.analogy_domains,
       projectUrl: config.tracking?.project_url,
@@ -196,9 +174,10 @@ export async function prepareDiscovery(context: Context, options: DiscoveryOptio
       replay: work.slate !== undefined,
       checker: checkerOf(context, config),
       tracks: Boolean(config.tracking?.project_url || forgeSettings.trackingProject.read(context.env)),
+      fleet: ledger.kind === 'fleet',
     } satisfies DiscoveryInput);
     writeRunFile(job, 'focus', `${focus}\n`);
-    if (work.discover) setLatestRun(root, runId);
+    if (work.discover) setLatestRun(ledger, runId);
     acceptJob(job);
     return job;
   });

@@ -1,5 +1,6 @@
 import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { UserError } from '../core/errors.ts';
+import { fleetSettings } from '../core/fleet/settings.ts';
 import { FORGE_TOKENS } from '../core/forge/settings.ts';
 import { hostsSettings } from '../core/hosts/settings.ts';
 import type { JobRecord } from '../core/job.ts';
@@ -33,7 +34,11 @@ const WITHHELD = [
 
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
-    ...new Set([...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys), ...FORGE_TOKENS]),
+    ...new Set([
+      ...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys),
+      ...FORGE_TOKENS,
+      fleetSettings.discordToken.name,
+    ]),
   ];
   const files = [
     ...keys.map((name) => `${name}_FILE`),

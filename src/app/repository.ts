@@ -5,7 +5,7 @@ import { pipelineSettings } from '../core/settings.ts';
 import { oneLine } from '../core/text.ts';
 import { ask, type Git, gitIn } from '../git/git.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
-import { Ledger, type LedgerView } from '../ledger/ledger.ts';
+import { Ledger, type LedgerPlace, type LedgerView, ledgerAt } from '../ledger/ledger.ts';
 import { IDEA_ID, type IdeaHistory } from '../ledger/replay.ts';
 import { catchUp } from '../pipeline/outcome.ts';
 import { homePath } from '../system/home.ts';
@@ -32,11 +32,6 @@ export async function ledgerFor(context: Context, options: RepoOption): Promise<
 
 /** Git in the ledger's folder, which for a fleet may be no repository. */
 export const gitAt = ({ env }: Context, { repo }: Ledger): Git => gitIn(repo, env);
-
-/** A ledger, or the top folder of the repository that has it. */
-type LedgerPlace = Ledger | string;
-
-const ledgerAt = (place: LedgerPlace): Ledger => (typeof place === 'string' ? new Ledger(place) : place);
 
 /** The idea, with the outcome of a run that ended while its ledger was away. */
 export async function caughtUp({ env }: Context, ledger: Ledger, history: IdeaHistory): Promise<IdeaHistory> {

@@ -4,6 +4,7 @@ import { candidateId, FINDINGS, FOCUSES, type Slate } from '../core/discovery/ty
 import { UserError } from '../core/errors.ts';
 import {
   checkedRunId,
+  folderOfRun,
   ideasOfRun,
   latestRun,
   linkedIdea,
@@ -13,6 +14,7 @@ import {
   slateOfRun,
 } from '../discovery/runs.ts';
 import { requireUnpaused, runFolder } from '../ledger/layout.ts';
+import { type LedgerPlace, ledgerAt } from '../ledger/ledger.ts';
 import { writeWhole } from '../system/files.ts';
 import type { Context } from './context.ts';
 import { oneOf, type RepoOption, readLedger, repositoryFor } from './repository.ts';
@@ -23,11 +25,12 @@ const STAGES = ['discover', 'ideate', 'draft', 'negotiate', 'execute', 'review',
 type Stage = (typeof STAGES)[number];
 
 /** The run that a stage goes on with. Undefined when it starts a new one. */
-export function givenRun(root: string, stage: Stage, given?: string): string | undefined {
+export function givenRun(root: LedgerPlace, stage: Stage, given?: string): string | undefined {
   if (stage === 'discover' || stage === 'all') return given === undefined ? undefined : checkedRunId(root, given);
   const runId = given === undefined ? latestRun(root) : checkedRunId(root, given);
-  if (!runId) throw new UserError(`${root} has no run yet. Start one with "e3d-pilot run --stage discover".`);
-  if (!existsSync(runFolder(root, runId)))
+  if (!runId)
+    throw new UserError(`${ledgerAt(root).repo} has no run yet. Start one with "e3d-pilot run --stage discover".`);
+  if (!existsSync(folderOfRun(root, runId)))
     throw new UserError(`There is no run "${runId}" in ${runsFolder(root)}. Give --run-id one that is there.`);
   return runId;
 }
@@ -40,7 +43,7 @@ export interface Work {
   slate?: Slate;
 }
 
-export function workFor(root: string, runId: string | undefined, stage: FrontStage): Work {
+export function workFor(root: LedgerPlace, runId: string | undefined, stage: FrontStage): Work {
   if (!runId) return { discover: true, ideate: stage === 'all' };
   const slate = slateOfRun(root, runId) ?? slateOfRun(root, runId, RESPONSE);
   if (slate && stage !== 'discover') return { slate };

@@ -1,4 +1,6 @@
 import type { CheckResult, DiscoveryResult } from '../app/discovery.ts';
+import { lastName } from '../core/fleet/batch.ts';
+import { ideasCommand, shellWord } from '../core/fleet/names.ts';
 import type { JobOutcome } from '../core/job.ts';
 import { count, oneLine, paragraphs } from '../core/text.ts';
 import { cost, fields, report, say, showEnding, table } from './output.ts';
@@ -17,13 +19,13 @@ export function sayProblems(result: DiscoveryResult): void {
 
 function candidateTable(candidates: NonNullable<DiscoveryResult['candidates']>): string {
   const isScored = candidates.some(({ scores }) => scores.ensemble !== null);
-  const rows = candidates.map(({ idea_id, title, scores, provider, approvable, duplicate }) => [
+  const rows = candidates.map(({ idea_id, title, scores, provider, approvable, duplicate, obstacle, repos }) => [
     idea_id ?? 'duplicate',
     ...[...(isScored ? [scores.ensemble] : []), scores.attraction, scores.retention, scores.revenue, scores.effort].map(
       (score) => oneLine(String(score ?? '-'), 10),
     ),
     provider ?? '-',
-    `${oneLine(title ?? '(no title)', 80)}${approvable || duplicate ? '' : ' (incomplete, so not approvable)'}`,
+    `${oneLine(title ?? '(no title)', 80)}${repos?.length ? ` [${repos.map(lastName).join(', ')}]` : ''}${approvable || duplicate ? '' : ` (not approvable: ${obstacle})`}`,
   ]);
   return table([
     ['IDEA', ...(isScored ? ['ENSEMBLE'] : []), 'ATTRACT', 'RETAIN', 'REVENUE', 'EFFORT', 'BY', 'TITLE'],
@@ -35,7 +37,7 @@ function candidateTable(candidates: NonNullable<DiscoveryResult['candidates']>):
 export function renderDiscovery(result: DiscoveryResult, { goesOn = false } = {}): string {
   const { run_id, candidates, selected, idea_id, reason, usage } = result;
   const next = candidates
-    ? idea_id && `e3d-pilot ideas show ${idea_id}`
+    ? idea_id && `${ideasCommand(result.fleet)} show ${idea_id}`
     : `e3d-pilot run --stage ideate --run-id ${run_id}`;
   return paragraphs(
     candidates !== null && candidates.length > 0 && candidateTable(candidates),
@@ -57,7 +59,9 @@ export function showDiscovery(id: string, outcome: JobOutcome, options: { json?:
   if (result && (succeeded || options.json)) report(options, result, renderDiscovery);
   showEnding(id, outcome);
   if (result && !succeeded)
-    say(`To go on from its last finished stage: e3d-pilot run --stage all --run-id ${result.run_id}`);
+    say(
+      `To go on from its last finished stage: e3d-pilot ${result.fleet ? `fleet discover ${shellWord(result.fleet)}` : 'run --stage all'} --run-id ${result.run_id}`,
+    );
 }
 
 export function showDedup(id: string, outcome: JobOutcome, options: { json?: boolean }): void {

@@ -3,7 +3,7 @@ import { PROVIDER_SPEC } from './provider-spec.ts';
 
 const command = z.string().trim().min(1);
 export const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
-const panel = z
+export const panel = z
   .union([provider, z.array(provider).min(1)], 'expected a provider or a list of providers')
   .transform((value) => [...new Set([value].flat())]);
 const insidePath = z

@@ -26,6 +26,8 @@ export interface JobRecord {
   summary: string;
   created_at: string;
   repo?: string;
+  /** In place of `repo`: the file of the fleet whose ledger it works on. */
+  fleet?: string;
   idea_id?: string;
   /** Its folder under `.e3d-pilot/runs/`, when that is not named after the job. */
   run_id?: string;

@@ -15,15 +15,15 @@ import type { CallResult, Ending } from '../core/job.ts';
 import { tearDown } from '../executor/teardown.ts';
 import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
-import { workspaceOf } from '../jobs/workspace.ts';
-import { runFolder } from '../ledger/layout.ts';
+import { ledgerOf, workspaceOf } from '../jobs/workspace.ts';
 import { jobTally } from '../spend/governor.ts';
 import { type Totals, totalsOf } from '../spend/report.ts';
 import { NO_FORGE } from './facts.ts';
 import { requestOf } from './findings.ts';
 import { type Settled, settledOf } from './ideation.ts';
+import { folderOfRun } from './runs.ts';
 
-export interface CandidateResult extends Pick<Candidate, 'rank' | 'title' | 'scores' | 'dedup_rationale'> {
+export interface CandidateResult extends Pick<Candidate, 'rank' | 'title' | 'repos' | 'scores' | 'dedup_rationale'> {
   candidate_id: string;
   /** Null for a duplicate. */
   idea_id: string | null;
@@ -31,6 +31,8 @@ export interface CandidateResult extends Pick<Candidate, 'rank' | 'title' | 'sco
   created: boolean;
   duplicate: boolean;
   approvable: boolean;
+  /** Why it is not approvable. */
+  obstacle: string | null;
   provider: string | null;
 }
 
@@ -44,7 +46,9 @@ export interface DiscoveryResult extends CheckResult {
   run_id: string;
   run_dir: string;
   focus: Focus;
-  head_sha: string;
+  /** Null for a fleet, whose file is then in `fleet`. */
+  head_sha: string | null;
+  fleet?: string;
   /** Best first. Null when the run did not get as far as ideas. */
   candidates: CandidateResult[] | null;
   selected: string | null;
@@ -68,11 +72,19 @@ function choiceOf({ slate, ideas }: Settled) {
   const named = (pick?: number | null): string | null => (typeof pick === 'number' ? candidateId(pick) : null);
   const candidates = slate.suggestions.map((suggestion): CandidateResult => {
     const { number, duplicate = false, provider = null } = suggestion;
-    const { rank, title, scores, dedup_rationale, validation } = candidateOf(suggestion, slate);
+    const { rank, title, repos, scores, dedup_rationale, validation } = candidateOf(suggestion, slate);
     const { idea_id = null, created = false } = ideas[number] ?? {};
     const approvable = !duplicate && validation.approvable;
-    const about = { rank, title, scores, dedup_rationale, provider };
-    return { candidate_id: candidateId(number), idea_id, created, duplicate, approvable, ...about };
+    const about = { rank, title, repos, scores, dedup_rationale, provider };
+    return {
+      candidate_id: candidateId(number),
+      idea_id,
+      created,
+      duplicate,
+      approvable,
+      obstacle: validation.eligibility_reason,
+      ...about,
+    };
   });
   const best = candidates.find(({ candidate_id, idea_id }) => idea_id && candidate_id === named(slate.selected));
   const isVoid = !best && named(slate.selected);
@@ -89,8 +101,7 @@ const NO_CHOICE = { candidates: null, selected: null, model_selected: null, idea
 
 export function closeDiscovery(job: Job, ending: Ending, record: Partial<DiscoveryRecord> = {}): Promise<Ending> {
   return closeJob(job, ending, async () => {
-    const { repo, baseSha } = workspaceOf(job);
-    const { runId, focus, unavailable } = requestOf(job);
+    const { runId, focus, unavailable, fleet } = requestOf(job);
     const failed = (['discover', 'ideate', 'score'] as const).flatMap((stage) =>
       (record[stage] ?? []).flatMap((call: CallResult) =>
         call.ok ? [] : [{ stage, provider: call.provider, reason: call.reason }],
@@ -105,9 +116,10 @@ export function closeDiscovery(job: Job, ending: Ending, record: Partial<Discove
     const result: DiscoveryResult = {
       job_id: job.id,
       run_id: runId,
-      run_dir: runFolder(repo, runId),
+      run_dir: folderOfRun(ledgerOf(job), runId),
       focus,
-      head_sha: baseSha,
+      head_sha: fleet ? null : workspaceOf(job).baseSha,
+      fleet: job.record.fleet,
       ...(settled ? choiceOf(settled) : NO_CHOICE),
       repeats,
       absent: [...unavailable, ...failed],

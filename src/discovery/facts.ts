@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { head, REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
 import { discoverySettings } from '../core/discovery/settings.ts';
-import type { DiscoveryRequest, Fact, Facts, Topic } from '../core/discovery/types.ts';
+import type { DiscoveryRequest, Fact, Facts, OwnTopic, Topic } from '../core/discovery/types.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import type { Env } from '../core/setting.ts';
 import { count, oneLine, plain, unixLines } from '../core/text.ts';
@@ -10,10 +10,9 @@ import type { Forge } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
 import { ask, MODES, nulSeparated } from '../git/git.ts';
 import type { Repository } from '../git/repository.ts';
-import { runFolder } from '../ledger/layout.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { namesIn } from '../system/files.ts';
-import { runsFolder, slateOfRun } from './runs.ts';
+import { folderOfRun, runsFolder, slateOfRun } from './runs.ts';
 
 /** How many of each are shown. Together they stay under about 30,000 tokens. */
 const MOST = { history: 30, branches: 100, issues: 50, pulls: 100, layout: 100, todos: 40, ideas: 200, runs: 20 };
@@ -27,6 +26,8 @@ export const NO_FORGE = 'no forge is in use. See pr.backend in the config.';
 
 interface Source extends Repository {
   commit: string;
+  /** Where earlier ideas and runs are looked for. */
+  ledger: Ledger;
   request: DiscoveryRequest;
   /** Gives up after the forge's deadline. */
   fromForge<Result>(read: (forge: Forge) => Promise<Result>): Promise<Result>;
@@ -106,8 +107,8 @@ async function todos({ git, commit }: Source): Promise<string> {
   return listed(lines ?? [], MOST.todos);
 }
 
-async function ideas({ root }: Source): Promise<string> {
-  const view = await new Ledger(root).read();
+async function ideas({ ledger }: Source): Promise<string> {
+  const view = await ledger.read();
   const newest = view.summaries().sort((one, other) => other.created_at.localeCompare(one.created_at));
   const lines = newest.slice(0, MOST.ideas + 1).map(({ idea_id, status, title }) => {
     const { idea, events = [] } = view.history(idea_id) ?? {};
@@ -118,21 +119,24 @@ async function ideas({ root }: Source): Promise<string> {
 }
 
 /** Runs whose candidates never became ideas, as the original tool's early runs. */
-async function runs({ root, request }: Source): Promise<string> {
-  const recorded = new Set((await new Ledger(root).read()).summaries().map(({ source_run_id }) => source_run_id));
-  const changed = (runId: string): number => statSync(runFolder(root, runId), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  const slates = namesIn(runsFolder(root))
+async function runs({ ledger, request }: Source): Promise<string> {
+  const recorded = new Set((await ledger.read()).summaries().map(({ source_run_id }) => source_run_id));
+  const changed = (runId: string): number =>
+    statSync(folderOfRun(ledger, runId), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const slates = namesIn(runsFolder(ledger))
     .filter((runId) => runId !== request.runId && !recorded.has(runId) && !/^(?:impl-|\.)/.test(runId))
     .map((runId) => ({ runId, at: changed(runId) }))
     .sort((one, other) => other.at - one.at)
     .slice(0, MOST.runs);
   const lines = slates.flatMap(({ runId }) =>
-    (slateOfRun(root, runId)?.suggestions ?? []).map(({ title, description }) => `${runId}: ${title}: ${description}`),
+    (slateOfRun(ledger, runId)?.suggestions ?? []).map(
+      ({ title, description }) => `${runId}: ${title}: ${description}`,
+    ),
   );
   return listed(lines, MOST.pulls);
 }
 
-const GATHERERS: Record<Topic, [string, (source: Source) => Promise<string>]> = {
+const GATHERERS: Record<OwnTopic, [string, (source: Source) => Promise<string>]> = {
   history: ['Git History', history],
   branches: ['Branches', branches],
   issues: ['Issues', issues],
@@ -145,18 +149,21 @@ const GATHERERS: Record<Topic, [string, (source: Source) => Promise<string>]> = 
 };
 
 /** What to gather for the stages that will run. */
-export function topicsFor(stages: { discover: boolean; ideate: boolean }): Topic[] {
-  const present: Topic[] = stages.discover ? REPOSITORY_TOPICS : ['branches', 'pulls'];
+export function topicsFor(stages: { discover: boolean; ideate: boolean }): OwnTopic[] {
+  const present: OwnTopic[] = stages.discover ? REPOSITORY_TOPICS : ['branches', 'pulls'];
   return stages.ideate ? [...present, 'ideas', 'runs'] : present;
 }
 
 function forgeReader(repository: Repository, env: Env, { backend }: DiscoveryRequest): Source['fromForge'] {
   const seconds = discoverySettings.forgeTimeout.read(env);
-  const opening = openForge(repository, env, backend).then((forge) => {
-    if (forge.backend === 'local') throw new UserError(forge.attention ?? NO_FORGE);
-    return forge;
-  });
+  let opening: Promise<Forge> | undefined;
+  const open = (): Promise<Forge> =>
+    openForge(repository, env, backend).then((forge) => {
+      if (forge.backend === 'local') throw new UserError(forge.attention ?? NO_FORGE);
+      return forge;
+    });
   return async (read) => {
+    opening ??= open();
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {
       timer = setTimeout(
@@ -173,9 +180,9 @@ function forgeReader(repository: Repository, env: Env, { backend }: DiscoveryReq
 export async function gatherFacts(
   repository: Repository,
   env: Env,
-  { commit, request, topics }: Pick<Source, 'commit' | 'request'> & { topics: Topic[] },
+  { commit, ledger, request, topics }: Pick<Source, 'commit' | 'ledger' | 'request'> & { topics: OwnTopic[] },
 ): Promise<Facts> {
-  const source = { ...repository, commit, request, fromForge: forgeReader(repository, env, request) };
+  const source = { ...repository, commit, ledger, request, fromForge: forgeReader(repository, env, request) };
   const facts = topics.map(async (topic): Promise<[Topic, Fact]> => {
     const [heading, gather] = GATHERERS[topic];
     try {

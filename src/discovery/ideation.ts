@@ -4,19 +4,19 @@ import { candidateOf } from '../core/discovery/candidate.ts';
 import { isEligible, markRepeats, mergeSlates, withSelection } from '../core/discovery/rank.ts';
 import { parseSlate, renderSlate } from '../core/discovery/slate.ts';
 import { candidateId, FINDINGS, OLD_SLATE, type Slate } from '../core/discovery/types.ts';
+import { withTargets } from '../core/fleet/names.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import type { CallResult, Ref } from '../core/job.ts';
 import type { Job } from '../jobs/job.ts';
-import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
+import { ledgerOf, writeRunFile } from '../jobs/workspace.ts';
 import { ideaIdOf } from '../ledger/identity.ts';
-import { runFolder } from '../ledger/layout.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { contentDigest, type IdeaSummary } from '../ledger/summary.ts';
 import { sha256 } from '../system/digest.ts';
 import { inTurn } from '../system/in-turn.ts';
 import { inputOf, promptOf, requestOf, successes } from './findings.ts';
 import { appendProposal } from './record.ts';
-import { CANDIDATES, ideasOfRun, RESPONSE, readRunFile, slateOfRun } from './runs.ts';
+import { CANDIDATES, folderOfRun, ideasOfRun, RESPONSE, readRunFile, slateOfRun } from './runs.ts';
 import { applyScores, type ScoreCall } from './scoring.ts';
 
 const SOURCES = [
@@ -52,17 +52,17 @@ function panelSlate(job: Job, calls: CallResult[]): Slate {
 }
 
 function withoutRepeats(job: Job, slate: Slate, ideas: IdeaSummary[]): Slate {
-  const ideaOf = ideasOfRun(ideas, requestOf(job).runId);
+  const { runId, fleet } = requestOf(job);
+  const ideaOf = ideasOfRun(ideas, runId);
   return markRepeats(
-    slate,
+    fleet ? withTargets(slate, fleet.repos) : slate,
     (suggestion) => contentDigest(candidateOf(suggestion, slate) as Idea),
     new Map(ideas.map(({ content_digest, idea_id }) => [content_digest, idea_id])),
     ({ number }) => ideaOf(number) !== undefined,
   );
 }
 
-const ideasOf = async (job: Job): Promise<IdeaSummary[]> =>
-  (await new Ledger(workspaceOf(job).repo).read()).summaries();
+const ideasOf = async (job: Job): Promise<IdeaSummary[]> => (await ledgerOf(job).read()).summaries();
 
 /** The candidates for the ensemble, or null when there is nothing to choose between. */
 export function shortlist(job: Job, calls: CallResult[]): Promise<Ref | null> {
@@ -77,17 +77,17 @@ export function shortlist(job: Job, calls: CallResult[]): Promise<Ref | null> {
 
 /** A run's `candidates.md` is never rewritten, and its selection stands. */
 async function settle(job: Job, calls: CallResult[], scores: ScoreCall[]): Promise<Settled> {
-  const { repo } = workspaceOf(job);
+  const ledger = ledgerOf(job);
   const { runId } = requestOf(job);
   const { replay } = inputOf(job);
   const known = await ideasOf(job);
   const given = replay ? job.readJson<Slate>(OLD_SLATE) : applyScores(job, panelSlate(job, calls), scores);
   const checked = withoutRepeats(job, given, known);
-  const isKept = replay && slateOfRun(repo, runId) !== undefined;
+  const isKept = replay && slateOfRun(ledger, runId) !== undefined;
   const slate = isKept && given.selected !== undefined ? checked : withSelection(checked);
   if (!isKept) {
-    const path = join(runFolder(repo, runId), CANDIDATES);
-    if (existsSync(path) && !slateOfRun(repo, runId)) renameSync(path, `${path}.unreadable`);
+    const path = join(folderOfRun(ledger, runId), CANDIDATES);
+    if (existsSync(path) && !slateOfRun(ledger, runId)) renameSync(path, `${path}.unreadable`);
     writeRunFile(job, CANDIDATES, renderSlate(slate));
   }
   const ideaOf = ideasOfRun(known, runId);
@@ -95,32 +95,35 @@ async function settle(job: Job, calls: CallResult[], scores: ScoreCall[]): Promi
     .filter(({ duplicate }) => !duplicate)
     .map(({ number }) => [
       number,
-      { idea_id: ideaOf(number) ?? ideaIdOf(repo, runId, candidateId(number)), created: !ideaOf(number) },
+      {
+        idea_id: ideaOf(number) ?? ideaIdOf(ledger.repo, runId, candidateId(number), ledger.kind),
+        created: !ideaOf(number),
+      },
     ]);
   return { slate, ideas: Object.fromEntries(ideas) };
 }
 
-function sourceArtifacts(repo: string, runId: string): { path: string; sha256: string }[] {
+function sourceArtifacts(ledger: Ledger, runId: string): { path: string; sha256: string }[] {
   return SOURCES.flatMap((name) => {
-    const text = readRunFile(repo, runId, name);
+    const text = readRunFile(ledger, runId, name);
     return text === undefined
       ? []
-      : [{ path: relative(repo, join(runFolder(repo, runId), name)), sha256: sha256(text) }];
+      : [{ path: relative(ledger.repo, join(folderOfRun(ledger, runId), name)), sha256: sha256(text) }];
   });
 }
 
 /** Ranks the candidates and proposes those that are new. Returns the new ideas, best first. */
 export function proposeCandidates(job: Job, calls: CallResult[], scores: ScoreCall[]): Promise<string[]> {
-  const { repo } = workspaceOf(job);
+  const ledger = ledgerOf(job);
   const { runId, actor } = requestOf(job);
   // Two runs at once would each miss the other's repeats.
-  return inTurn(`ideas of ${repo}`, async () => {
+  return inTurn(`ideas of ${ledger.folder}`, async () => {
     const { slate, ideas } = await job.once('settle', () => settle(job, calls, scores));
-    const content_digests = { source_artifacts: sourceArtifacts(repo, runId) };
+    const content_digests = { source_artifacts: sourceArtifacts(ledger, runId) };
     const created: string[] = [];
     for (const suggestion of slate.suggestions.filter(({ number }) => ideas[number]?.created)) {
       const origin = { runId, candidateId: candidateId(suggestion.number), actor };
-      const { idea } = await appendProposal(repo, origin, { ...candidateOf(suggestion, slate), content_digests });
+      const { idea } = await appendProposal(ledger, origin, { ...candidateOf(suggestion, slate), content_digests });
       created.push(idea.idea_id);
     }
     return created;

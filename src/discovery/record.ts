@@ -1,7 +1,7 @@
 import type { Candidate } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { ideaIdOf, newEvent } from '../ledger/identity.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import { type LedgerPlace, ledgerAt } from '../ledger/ledger.ts';
 
 export interface Origin {
   runId: string;
@@ -11,14 +11,16 @@ export interface Origin {
 
 /** Adds a proposed idea, unless that run and candidate have one. Then `created` is false. */
 export async function appendProposal(
-  root: string,
+  place: LedgerPlace,
   { runId, candidateId, actor }: Origin,
   candidate: Candidate,
 ): Promise<{ idea: Idea; created: boolean }> {
-  const idea_id = ideaIdOf(root, runId, candidateId);
-  const origin = { workspace_kind: 'repo', workspace_path: root, source_run_id: runId, source_candidate: candidateId };
+  const ledger = ledgerAt(place);
+  const { repo: root, kind } = ledger;
+  const idea_id = ideaIdOf(root, runId, candidateId, kind);
+  const origin = { workspace_kind: kind, workspace_path: root, source_run_id: runId, source_candidate: candidateId };
   let created = false;
-  const { idea } = await new Ledger(root).append(idea_id, (existing) => {
+  const { idea } = await ledger.append(idea_id, (existing) => {
     created = !existing;
     return existing ? [] : [newEvent({ idea_id, event: 'idea_proposed', actor, ...origin, candidate })];
   });

@@ -3,9 +3,9 @@ import { isSettled } from '../core/ideas/lifecycle.ts';
 import type { Ref } from '../core/job.ts';
 import { oneLine } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
+import { ledgerOf } from '../jobs/workspace.ts';
 import { newEvent } from '../ledger/identity.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
-import { Ledger } from '../ledger/ledger.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
 
 /** These keep a question within Jev's 32,000 tokens and 255 options. */
@@ -27,9 +27,9 @@ function nearest(live: IdeaSummary[], subjects: IdeaNote[]): IdeaSummary[] {
 /** The questions that check the new ideas: one for all of them, or for Jev one each. None if there is nothing to compare. */
 export function prepareComparisons(job: Job, checker: string, ideas: string[]): Promise<Ref[]> {
   return job.once('comparisons', async () => {
-    const repo = job.record.repo as string;
-    requireUnpaused(repo);
-    const view = await new Ledger(repo).read();
+    const ledger = ledgerOf(job);
+    requireUnpaused(ledger.repo, ledger.kind);
+    const view = await ledger.read();
     const noteOn = (id: string): IdeaNote => {
       const { title, summary } = view.history(id)?.idea ?? {};
       return { id, text: oneLine(job.redact([title, summary].filter(Boolean).join(': ')), IDEA_CHARS) };
@@ -49,7 +49,7 @@ export function prepareComparisons(job: Job, checker: string, ideas: string[]): 
 }
 
 export async function noteRepeats(job: Job, repeats: Repeat[]): Promise<void> {
-  const ledger = new Ledger(job.record.repo as string);
+  const ledger = ledgerOf(job);
   for (const { idea_id, duplicate_of, confidence } of repeats) {
     const text = `possible semantic duplicate of ${duplicate_of}, confidence ${confidence} — does not block this idea`;
     const note = { idea_id, event: 'note_appended', actor: 'system', kind: 'finding', text } as const;

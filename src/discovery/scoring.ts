@@ -29,6 +29,6 @@ export function applyScores(job: Job, slate: Slate, calls: ScoreCall[]): Slate {
       ensemble === undefined ? [] : [{ id: candidateId(number), average: ensemble, scores: scoresOf(number) }],
     ),
   };
-  writeRunFile(job, 'ideate-scoring.json', `${JSON.stringify(report, null, 2)}\n`);
+  writeRunFile(job, `${job.record.fleet ? 'fleet-' : ''}ideate-scoring.json`, `${JSON.stringify(report, null, 2)}\n`);
   return { ...slate, suggestions };
 }

@@ -2,11 +2,11 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type * as z from 'zod';
 import { UserError } from '../core/errors.ts';
-import { fleetFileSchema } from '../core/fleet/config.ts';
+import { type FleetConfig, fleetConfigSchema, fleetFileSchema } from '../core/fleet/config.ts';
 import type { Env } from '../core/setting.ts';
 import { validate } from '../core/validate.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
-import { stateFolder } from '../ledger/layout.ts';
+import { type LedgerKind, stateFolder } from '../ledger/layout.ts';
 import { readUserJson } from '../system/files.ts';
 import { userHome } from '../system/programs.ts';
 
@@ -24,9 +24,11 @@ const expanded = (path: string, from: string, env: Env): string =>
 
 const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
 
+const DEFAULT_FLEET = '~/e3d-fleet.json';
+
 /** Reads a fleet file. Its repositories come back as real paths, each once, whether or not they exist. */
 export function readFleet(given: string | undefined, cwd: string, env: Env): Fleet {
-  const path = expanded(given ?? '~/e3d-fleet.json', cwd, env);
+  const path = expanded(given ?? DEFAULT_FLEET, cwd, env);
   if (given === undefined && !existsSync(path))
     throw new UserError(`Name a fleet file, or make ${path}: a JSON list of the repositories' paths.`);
   const { repos, training } = validate(fleetFileSchema, readUserJson(path), path);
@@ -35,7 +37,17 @@ export function readFleet(given: string | undefined, cwd: string, env: Env): Fle
   return { file: join(root, basename(path)), root, repos: [...new Set(found)], training };
 }
 
-export const isPaused = (repo: string): boolean => existsSync(join(stateFolder(repo), 'paused'));
+export const fleetConfigPath = ({ root }: Pick<Fleet, 'root'>): string =>
+  join(stateFolder(root, 'fleet'), 'config.json');
+
+/** Only a config that is named must exist. */
+export function loadFleetConfig(fleet: Pick<Fleet, 'root'>, given?: string): FleetConfig {
+  const path = given ?? fleetConfigPath(fleet);
+  return validate(fleetConfigSchema, given || existsSync(path) ? readUserJson(path) : {}, path);
+}
+
+export const isPaused = (root: string, kind?: LedgerKind): boolean =>
+  existsSync(join(stateFolder(root, kind), 'paused'));
 
 /** Unlike `--repo`, a path in a fleet never means the repository around it, which may be a home folder's. */
 export async function openMember(path: string, env: Env): Promise<Repository> {

@@ -4,8 +4,8 @@ import { type Card, cardOf, parseProject } from '../core/forge/card.ts';
 import { forgeSettings } from '../core/forge/settings.ts';
 import type { Env } from '../core/setting.ts';
 import { oneLine } from '../core/text.ts';
-import type { Repository } from '../git/repository.ts';
 import { newEvent } from '../ledger/identity.ts';
+import type { LedgerKind } from '../ledger/layout.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { withLock } from '../system/lock.ts';
 import { noToken, tokenFor } from './token.ts';
@@ -37,14 +37,14 @@ async function track(ledger: Ledger, env: Env, address: string, ideaId: string):
 
 /** Brings the idea's card on a GitHub project up to date. Returns a warning when it cannot, and never throws. */
 export async function trackIdea(
-  { root }: Repository,
+  { root, kind }: { root: string; kind?: LedgerKind },
   env: Env,
   projectUrl: string | undefined,
   ideaId: string,
 ): Promise<string | undefined> {
   const address = projectUrl?.trim() || forgeSettings.trackingProject.read(env);
   if (!address) return undefined;
-  return track(new Ledger(root), env, address, ideaId).then(
+  return track(new Ledger(root, kind), env, address, ideaId).then(
     () => undefined,
     (error) => oneLine(`The project's card for ${ideaId} was not updated. ${rootMessage(error)}`, 600),
   );

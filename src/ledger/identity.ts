@@ -2,15 +2,16 @@ import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { timestamp } from '../core/text.ts';
 import { canonical, randomHex, sha256 } from '../system/digest.ts';
 import type { Signer } from '../system/signer.ts';
+import type { LedgerKind } from './layout.ts';
 
 const hashOf = (value: object): string => sha256(`${canonical(value)}\n`);
 
 /** An idea is named by where it came from. Its content plays no part. */
-export function ideaIdOf(workspace: string, runId: string, candidateId: string): string {
+export function ideaIdOf(workspace: string, runId: string, candidateId: string, kind: LedgerKind = 'repo'): string {
   const source = {
     candidate_identifier: candidateId,
     source_run_id: runId,
-    workspace_kind: 'repo',
+    workspace_kind: kind,
     workspace_path: workspace,
   };
   return `idea-${hashOf(source).slice(0, 12)}`;

@@ -195,3 +195,8 @@ export class Ledger {
     });
   }
 }
+
+/** A ledger, or the top folder of the repository that has it. */
+export type LedgerPlace = Ledger | string;
+
+export const ledgerAt = (place: LedgerPlace): Ledger => (typeof place === 'string' ? new Ledger(place) : place);

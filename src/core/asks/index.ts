@@ -3,7 +3,7 @@ import type { Ask } from './ask.ts';
 import { plan, scout } from './autopilot.ts';
 import { seat, synthesis } from './debate.ts';
 import { dedup, dedupByChoice } from './dedup.ts';
-import { discover, discoverOnWeb, ideate, score } from './discovery.ts';
+import { discover, discoverFleet, discoverOnWeb, ideate, ideateFleet, score, scoreFleet } from './discovery.ts';
 import { code, reviewTask, survey } from './execute.ts';
 import { draft, negotiate, review } from './pipeline.ts';
 
@@ -14,6 +14,9 @@ export const asks = {
   discoverOnWeb,
   ideate,
   score,
+  discoverFleet,
+  ideateFleet,
+  scoreFleet,
   dedup,
   dedupByChoice,
   draft,

@@ -16,6 +16,7 @@ export function candidateOf(
     focus,
     title: title || null,
     summary: description || null,
+    repos: suggestion.paths,
     scores: { attraction, retention, revenue, effort, ensemble },
     category,
     analogy,
@@ -23,7 +24,7 @@ export function candidateOf(
     provenance: {
       source_candidate: candidateId(number),
       duplicate: false,
-      raw_repos: null,
+      raw_repos: suggestion.repos ?? null,
       ...(provider && { provider, model: model ?? provider }),
     },
     validation: {

@@ -1,5 +1,5 @@
 import { fenced } from '../text.ts';
-import type { Facts, Topic } from './types.ts';
+import type { Facts, OwnTopic, Topic } from './types.ts';
 
 /** The start of a long text. */
 export function head(text: string, limit: number): string {
@@ -11,8 +11,9 @@ export function factSections(facts: Facts, topics: Topic[]): string[] {
   return topics
     .flatMap((topic) => facts[topic] ?? [])
     .map(
-      ({ heading, text, gap }) => `## ${heading}\n\n${gap ? `Not available: ${gap}` : text ? fenced(text) : 'None.'}`,
+      ({ heading, text, gap, laidOut }) =>
+        `## ${heading}\n\n${gap ? `Not available: ${gap}` : laidOut ? text : text ? fenced(text) : 'None.'}`,
     );
 }
 
-export const REPOSITORY_TOPICS: Topic[] = ['history', 'branches', 'issues', 'pulls', 'layout', 'docs', 'todos'];
+export const REPOSITORY_TOPICS: OwnTopic[] = ['history', 'branches', 'issues', 'pulls', 'layout', 'docs', 'todos'];

@@ -3,9 +3,9 @@ import { candidateId, type Focus, type Slate, type Suggestion } from './types.ts
 const EFFORTS = [/^(?:x?s|low|small|trivial)\b/, /^(?:m|med|medium|moderate)\b/];
 
 /** Why a person may not approve it, if anything is in the way. */
-export function whyIneligible({ title, description, duplicate }: Suggestion): string | undefined {
+export function whyIneligible({ title, description, duplicate, obstacle }: Suggestion): string | undefined {
   const lacks = [!title && 'title', !description && 'description', duplicate === undefined && 'Duplicate line'];
-  return lacks.some(Boolean) ? `it has no ${lacks.filter(Boolean).join(' and no ')}` : undefined;
+  return lacks.some(Boolean) ? `it has no ${lacks.filter(Boolean).join(' and no ')}` : obstacle;
 }
 
 export const isEligible = (suggestion: Suggestion): boolean => !suggestion.duplicate && !whyIneligible(suggestion);

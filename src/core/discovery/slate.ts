@@ -10,6 +10,7 @@ const RULE = /\n\s{0,8}-{3,}$/;
 
 /** Each field's label, which may be followed by its scale, as in `Revenue (1-5|n/a)`. */
 const LABELS = {
+  repos: 'Repos',
   duplicate: 'Duplicate',
   rationale: 'Dedup rationale',
   category: 'Category',
@@ -76,6 +77,7 @@ function suggestionOf([heading = '', ...lines]: string[]): Suggestion {
     ensemble: numberIn(fields.ensemble, 0, 100),
     provider: line('provider'),
     model: line('model'),
+    repos: oneLine(fields.repos?.replace(/\n+/g, ', ') ?? '', 4000) || undefined,
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Config } from '../config.ts';
+import type { FleetConfig } from '../fleet/config.ts';
 import type { CallResult, JobInput, Ref } from '../job.ts';
 
 export const FOCUSES = ['default', 'revenue'] as const;
@@ -25,6 +26,8 @@ export interface DiscoveryInput extends JobInput {
   checker?: string;
   /** Whether new ideas get a card on a project board. */
   tracks: boolean;
+  /** It is for a fleet. Models then get a digest of each repository, and no worktree. */
+  fleet?: boolean;
 }
 
 /** `request.json` of a discovery. */
@@ -43,6 +46,14 @@ export interface DiscoveryRequest {
   projectUrl?: string;
   /** Members of a panel that were not asked. */
   unavailable: Absence[];
+  fleet?: Portfolio;
+}
+
+/** What a fleet's discovery looks at. */
+export interface Portfolio extends Pick<FleetConfig, 'live_instances' | 'social_accounts'> {
+  repos: string[];
+  /** The commit of each that is described. */
+  heads: string[];
 }
 
 export interface Absence {
@@ -51,13 +62,16 @@ export interface Absence {
   reason: string;
 }
 
-export type Topic = 'history' | 'layout' | 'docs' | 'todos' | 'branches' | 'issues' | 'pulls' | 'ideas' | 'runs';
+export type OwnTopic = 'history' | 'layout' | 'docs' | 'todos' | 'branches' | 'issues' | 'pulls' | 'ideas' | 'runs';
+export type Topic = OwnTopic | 'portfolio';
 
 /** Lines of text on one topic, or why they could not be had. */
 export interface Fact {
   heading: string;
   text: string;
   gap?: string;
+  /** It is Markdown of our own, with its fences in place. */
+  laidOut?: boolean;
 }
 export type Facts = Partial<Record<Topic, Fact>>;
 
@@ -93,6 +107,10 @@ export interface Suggestion {
   ensemble?: number;
   provider?: string;
   model?: string;
+  /** For a fleet: the names as the model wrote them, their paths, and why those do not make a cross-repo idea. */
+  repos?: string;
+  paths?: string[];
+  obstacle?: string;
 }
 
 /** A reply of the ideate stage, or a run's `candidates.md`. Picks are candidates' numbers, and null for none. */

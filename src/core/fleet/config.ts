@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { configSchema, panel, provider } from '../config.ts';
 import { LIMITS } from '../limits.ts';
 
 export const trainingSchema = z.strictObject({
@@ -18,3 +19,26 @@ export const fleetFileSchema = z.preprocess(
   (given) => (Array.isArray(given) ? { repos: given } : given),
   z.strictObject({ repos: paths, training: trainingSchema.optional() }, 'expected a list of paths'),
 );
+
+const name = z.string().trim().min(1, 'expected a name');
+const discordId = z.string('expected an id in quotes').regex(/^[\w-]+$/, 'expected a Discord id');
+const liveUrl = z
+  .string()
+  .refine(
+    (url) => /^https?:\/\/[^\s/\\?#@]+(?:[/?#]\S*)?$/i.test(url) && URL.canParse(url),
+    'expected an http:// or https:// URL with a host, and no user or password',
+  );
+
+/** `.e3d-pilot-fleet/config.json`. */
+export const fleetConfigSchema = configSchema
+  .pick({ $schema: true, research_topics: true, analogy_domains: true, candidate_scoring: true, tracking: true })
+  .extend({
+    providers: z.strictObject({ discover: panel, ideate: panel, dedup: provider.optional() }).optional(),
+    training: trainingSchema.optional(),
+    live_instances: z.array(z.strictObject({ name, url: liveUrl })).default([]),
+    social_accounts: z
+      .array(z.strictObject({ platform: z.literal('discord'), name, channel_id: discordId, bot_user_id: discordId }))
+      .default([]),
+  });
+
+export type FleetConfig = z.output<typeof fleetConfigSchema>;
