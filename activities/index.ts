@@ -17,7 +17,7 @@ import { Job } from '../src/jobs/job.ts';
 import type { Signer } from '../src/system/signer.ts';
 import { discoveryActivities } from './discovery.ts';
 import { type Closing, durable, jobStep } from './durable.ts';
-import { fleetActivities, type TurnActivities } from './fleet.ts';
+import { fleetActivities, type TargetActivities, type TurnActivities } from './fleet.ts';
 import type { HostedActivities } from './hosted.ts';
 import { pipelineActivities } from './pipeline.ts';
 import type { ScheduleActivities } from './schedules.ts';
@@ -54,4 +54,8 @@ export function createActivities(home: string, signer: Signer) {
   };
 }
 
-export type Activities = ReturnType<typeof createActivities> & TurnActivities & HostedActivities & ScheduleActivities;
+export type Activities = ReturnType<typeof createActivities> &
+  TurnActivities &
+  TargetActivities &
+  HostedActivities &
+  ScheduleActivities;

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { graphs, overhead, twelve } from './autopilot.ts';
 import { crowd, debate, help } from './debate.ts';
+import { fleet } from './fleet.ts';
 import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
 import { waiting, weeks } from './operations.ts';
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   twelve,
   graphs,
   overhead,
+  fleet,
   mcp,
   web,
   waiting,

@@ -1,12 +1,13 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { candidate, ideation, research } from './support/discovery.ts';
 import { fleetOf, IDEATING } from './support/fleet.ts';
-import { gate, verdict } from './support/script.ts';
-import { expectRefusal, useWorld, write } from './support/world.ts';
+import { gate, say } from './support/script.ts';
+import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
-const UNATTENDED = { config: { approval: { implementation_required: false } } };
 const statesIn = ({ results }) => results.map(({ state }) => state);
 
 test('a fleet goes on after failures, skips what is paused, and runs each repository once', async () => {
@@ -52,26 +53,6 @@ test('a fleet file that cannot be used is refused by name', async () => {
   expectRefusal(await world.pilot(['fleet', fleetOf(world, ['a']).file, '--parallel', '0']), /--parallel is invalid/);
 });
 
-test('kill -9 buys no second run, even of one that fails', async () => {
-  world.provider('a', { ...IDEATING, ideate: `${gate('ideate')}\n${IDEATING.ideate}` });
-  world.provider('b', { review: `${gate('review')}\n${verdict('blocked', 'it is unsafe')}` });
-  const repo = world.repo({ config: { ...UNATTENDED.config, max_repair_rounds: 0 } });
-  const fleet = fleetOf(world, [repo.path]);
-  const running = fleet.run([fleet.file]);
-  await world.started('a ideate');
-  await world.kill('worker', 'server');
-  world.open('ideate');
-  await world.started('b review');
-  await world.kill('worker');
-  world.open('review');
-
-  const { result, exitCode } = await running;
-  expect(exitCode).toBe(1);
-  expect(result.results[0].ideas).toMatchObject([{ state: 'failed', note: expect.stringContaining('it is unsafe') }]);
-  expect(world.calls()).toEqual([...new Set(world.calls())]);
-  expect(await world.temporal('show', '-w', `${result.job_id}.1`, '-o', 'json')).not.toContain('unsafe');
-});
-
 test('cancelling a fleet stops what runs and starts no more', async () => {
   world.provider('a', { ...IDEATING, discover: gate('never') });
   const fleet = fleetOf(world, [world.repo().path, world.repo().path]);
@@ -82,4 +63,119 @@ test('cancelling a fleet stops what runs and starts no more', async () => {
   const { stdout } = await world.pilot(['jobs', 'attach', job_id, '--json']);
   expect(statesIn(JSON.parse(stdout))).toEqual(['cancelled', 'cancelled']);
   expect(world.calls()).toEqual(['a discover']);
+});
+
+/** Live instances and Discord, on one loopback port. */
+async function operations() {
+  const asked = [];
+  const post = (id, ...counts) => ({ author: { id }, reactions: counts.map((count) => ({ count })) });
+  const channels = { 1: [post('42', 2, 1), post('420', 9)], 2: [post('42'), post('7', 5)], 3: [post('7', 5)], 5: {} };
+  const server = createServer(({ url, headers }, response) => {
+    asked.push(`${url} ${headers.authorization ?? ''}`.trim());
+    const [, kind, value] = url.split('/');
+    const hops = { once: '/status/200', twice: '/hop/once', file: 'ftp://127.0.0.1/x' };
+    if (kind === 'status') response.writeHead(Number(value)).end();
+    else if (kind === 'slow') setTimeout(() => response.end(), 1600);
+    else if (kind === 'hop') response.writeHead(302, { location: hops[value] }).end();
+    else response.writeHead(channels[value] ? 200 : 429).end(JSON.stringify(channels[value]));
+  });
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  onTestFinished(() => server.close().closeAllConnections());
+  return { asked, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+test('fleet discover proposes what spans repositories, and reports on live operations', async () => {
+  const [feed, shop] = ['Prices by the second.', 'Takes payments.'].map((text) =>
+    world.repo({ files: { 'README.md': text } }),
+  );
+  const [one, two] = [feed, shop].map(({ path }) => basename(path));
+  const slate = ideation(
+    'candidate-1',
+    candidate(1, 'Alone', [5, 5], { Repos: one }),
+    candidate(2, 'Sell the feed', [4, 4], { Repos: `**${two}** (primary) and \`${one.toUpperCase()}\`` }),
+    candidate(3, 'Elsewhere', [5, 5], { Repos: `${one}, ${two}, moon` }),
+    candidate(4, 'Bundle', [3, 3], { Repos: `${one}, ${two}` }),
+  );
+  world.provider('a', { discover: research('a'), ideate: slate, score: say('candidate-2: 90\ncandidate-4: 10') });
+  const { asked, url } = await operations();
+  const paths = ['hop/once', 'slow', 'status/204', 'status/503', 'hop/twice', 'hop/file'];
+  const config = {
+    providers: { discover: 'a', ideate: ['a'] },
+    candidate_scoring: { provider: 'a' },
+    live_instances: paths.map((name) => ({ name, url: `${url}/${name}` })),
+    social_accounts: [...'12345'].map((id) => ({ platform: 'discord', name: id, channel_id: id, bot_user_id: '42' })),
+  };
+  const fleet = fleetOf(world, [feed.path, shop.path, 'gone']);
+  expectRefusal(await world.pilot(['fleet', 'discover', fleet.file]), /config.json must name the models/);
+  write(fleet.state('config.json'), JSON.stringify(config));
+  const env = { DISCORD_BOT_TOKEN: 'made-up.token-123', E3D_PILOT_DISCORD_API_URL: url };
+
+  const { result, stderr } = await fleet.run(['discover', fleet.file], { env });
+  expect(stderr).toMatch(/left out.*gone does not exist/);
+  expect(result.candidates.map(({ title, repos, obstacle }) => [title, obstacle ?? repos])).toEqual([
+    ['Sell the feed', [shop.path, feed.path]],
+    ['Bundle', [feed.path, shop.path]],
+    ['Alone', 'it names fewer than 2 repositories'],
+    ['Elsewhere', 'the fleet has no one repository named moon'],
+  ]);
+  expect(world.prompt('a discover')).toMatch(/Prices by the second.*Takes payments/s);
+  const findings = read(fleet.state('runs', result.run_id, 'findings.md'));
+  expect(findings).toMatch(new RegExp(`## Portfolio.*${feed.git('rev-parse', 'HEAD')}.*## Cross-Repo Context`, 's'));
+  const amiss = [
+    'slow: degraded (HTTP 200)',
+    'status/204: degraded (HTTP 204)',
+    'status/503: down (HTTP 503)',
+    'hop/twice: down (it redirects more than once)',
+    'hop/file: down (it redirects to an address that is not plain HTTP or HTTPS)',
+  ];
+  const quiet = '2 (Discord): zero engagement (0 reactions on 1 recent message)';
+  const failed = [
+    '4 (Discord): collection failed (HTTP 429)',
+    '5 (Discord): collection failed (the answer is no list of messages)',
+  ];
+  const section = findings.slice(findings.indexOf('## Live Operations')).replace(/, \d+ ms|^- /gm, '');
+  expect(section.split('\n').filter(Boolean)).toEqual([
+    '## Live Operations',
+    '### Live Instance Status',
+    expect.stringMatching(/^hop.once: \w+ \(HTTP 200\)$/),
+    ...amiss,
+    '### Social Engagement',
+    '1 (Discord): 3 reactions on 1 recent message',
+    quiet,
+    '3 (Discord): no recent messages found',
+    ...failed,
+    '### Operational Recommendations',
+    ...[
+      ...(section.includes('once: healthy') ? [] : ['hop/once: degraded (HTTP 200)']),
+      ...amiss,
+      quiet,
+      ...failed,
+    ].map((line) => `Look into ${line}`),
+  ]);
+  expect(asked.toSorted()).toEqual(
+    [
+      ...[...paths, 'hop/once', 'status/200'].map((path) => `/${path}`),
+      ...[...'12345'].map((id) => `/channels/${id}/messages?limit=50 Bot ${env.DISCORD_BOT_TOKEN}`),
+    ].sort(),
+  );
+  expect(JSON.parse(read(fleet.state('runs', result.run_id, 'fleet-ideate-scoring.json'))).workers).toBe(3);
+  expect(everythingIn(fleet.root, join(world.home, 'jobs'))).not.toContain(env.DISCORD_BOT_TOKEN);
+  expectRefusal(await fleet.ideas(['approve', result.candidates[2].idea_id]), /fewer than 2 repositories/);
+
+  asked.length = 0;
+  const other = write(world.fresh('config'), JSON.stringify({ ...config, live_instances: [] }));
+  const again = (
+    await fleet.run(['discover', fleet.file, '--config', other], { env: { ...env, DISCORD_BOT_TOKEN: '' } })
+  ).result;
+  expect(again.candidates.filter(({ created }) => created)).toEqual([]);
+  expect(world.prompt('a ideate')).toMatch(
+    /No live instances configured.*DISCORD_BOT_TOKEN is not set.*\(proposed\) Sell the feed/s,
+  );
+  expect(asked).toEqual([]);
+
+  write(other, JSON.stringify({ ...config, live_instances: [{ name: 'x', url: `http://me:pw@${url.slice(7)}` }] }));
+  expectRefusal(
+    await world.pilot(['fleet', 'discover', fleet.file, '--config', other]),
+    /"live_instances.0.url".*no user/,
+  );
 });

@@ -29,7 +29,7 @@ async function startJob({ kind, input }: { kind: string; input: JobInput }, idea
   await startChild(kind, {
     workflowId: input.job,
     args: [input],
-    staticSummary: `${kind === 'merge' ? 'Merge' : 'Implement'} ${ideaId}`,
+    staticSummary: `${/merge/i.test(kind) ? 'Merge' : 'Implement'} ${ideaId}`,
     typedSearchAttributes: workflowInfo().typedSearchAttributes,
     // It records its own outcome in the ledger, so it does not depend on this workflow.
     parentClosePolicy: 'ABANDON',
@@ -40,7 +40,7 @@ async function startJob({ kind, input }: { kind: string; input: JobInput }, idea
 }
 
 /** Waits at an idea's gates and takes decisions one at a time. The ledger holds its state, so it can start afresh at any point. */
-export async function idea({ repo, ideaId }: IdeaAddress): Promise<string> {
+export async function idea(address: IdeaAddress): Promise<string> {
   const inbox: Decision[] = [];
   const answers: Record<string, DecisionAnswer> = {};
   let refusedUnsigned = 0;
@@ -61,10 +61,10 @@ export async function idea({ repo, ideaId }: IdeaAddress): Promise<string> {
   for (;;) {
     await condition(() => inbox.length > 0 || workflowInfo().continueAsNewSuggested);
     const decision = inbox.shift();
-    if (!decision) return continueAsNew<typeof idea>({ repo, ideaId });
+    if (!decision) return continueAsNew<typeof idea>(address);
 
     const answer = await step(`${decision.signal} by ${decision.actor}`)
-      .decide({ repo, ideaId, decision })
+      .decide({ ...address, decision })
       .catch((error): DecisionAnswer => {
         if (isCancellation(error)) throw error;
         return { accepted: false, reason: rootMessage(error) };
@@ -74,7 +74,7 @@ export async function idea({ repo, ideaId }: IdeaAddress): Promise<string> {
       `${decision.signal} by ${decision.actor}: ${answer.accepted ? `accepted, now ${answer.status}` : answer.reason}`,
     );
     if (!answer.accepted) continue;
-    if (answer.start) await startJob(answer.start, ideaId);
+    if (answer.start) await startJob(answer.start, address.ideaId);
     if (isSettled(answer.status) && inbox.length === 0) return answer.status;
   }
 }

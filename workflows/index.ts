@@ -3,6 +3,7 @@ export { batch, turn } from './batch.ts';
 export { debate } from './debate.ts';
 export { dedup } from './dedup.ts';
 export { discovery } from './discovery.ts';
+export { fleetImplement, fleetMerge } from './fleet-idea.ts';
 export { hosted } from './hosted.ts';
 export { sentCall, sentCommand } from './hosts.ts';
 export * from './pipeline.ts';

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { FOCUSES } from '../core/discovery/types.ts';
 import { UserError } from '../core/errors.ts';
 import { BATCH_ACTIONS, type BatchInput, lastName, type Place } from '../core/fleet/batch.ts';
@@ -5,9 +6,10 @@ import { fleetSettings } from '../core/fleet/settings.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { oneLine } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
-import { readFleet } from '../fleet/file.ts';
+import { isPaused, readFleet } from '../fleet/file.ts';
 import { Job } from '../jobs/job.ts';
 import { acceptJob, discardJob, isAccepted } from '../jobs/registry.ts';
+import { Ledger } from '../ledger/ledger.ts';
 import { randomHex } from '../system/digest.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
@@ -28,13 +30,20 @@ export interface BatchOptions {
   id?: string;
 }
 
-async function placesFor(context: Context, { repo, fleet }: BatchOptions): Promise<{ name: string; places: Place[] }> {
+async function placesFor(
+  context: Context,
+  { action, repo, fleet }: BatchOptions,
+): Promise<{ name: string; places: Place[] }> {
   if (repo !== undefined) {
     const { root } = await repositoryFor(context, { repo });
     return { name: root, places: [{ kind: 'repo', path: root }] };
   }
-  const { file, repos } = readFleet(fleet, context.cwd, context.env);
-  return { name: file, places: repos.map((path) => ({ kind: 'repo', path })) };
+  const { file, root, repos } = readFleet(fleet, context.cwd, context.env);
+  const own: Place = { kind: 'fleet', path: file };
+  // A paused fleet's own turn is skipped, and says why.
+  if (action === 'discover' || action === 'export' || isPaused(root, 'fleet')) return { name: file, places: [own] };
+  const hasOwn = action !== 'run' && existsSync(new Ledger(root, 'fleet').file);
+  return { name: file, places: [...(hasOwn ? [own] : []), ...repos.map((path): Place => ({ kind: 'repo', path }))] };
 }
 
 async function prepareBatch(context: Context, options: BatchOptions, job: Job): Promise<void> {

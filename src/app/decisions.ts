@@ -21,6 +21,10 @@ const NEEDS_REASON: Partial<Record<PlainDecision, string>> = {
   'request-changes': 'Say what is to be changed.',
 };
 
+export function requireReason(signal: PlainDecision, note: string | undefined): void {
+  if (NEEDS_REASON[signal] && !note?.trim()) throw new UserError(`${NEEDS_REASON[signal]} Give it with --reason.`);
+}
+
 /** Carries out a person's decision on an idea. */
 export async function decideIdea(
   context: Context,
@@ -29,7 +33,7 @@ export async function decideIdea(
 ): Promise<DecisionResult> {
   const { note, implement, printSignal } = options;
   const starts = signal === 'implement' || implement === true;
-  if (NEEDS_REASON[signal] && !note?.trim()) throw new UserError(`${NEEDS_REASON[signal]} Give it with --reason.`);
+  requireReason(signal, note);
   if (stopBeforeOf(options) && !starts) throw new UserError('--stop-before needs --implement.');
   if (signal === 'request-changes' && implement) {
     if (printSignal) throw new UserError('These are two signals. Leave out --implement or --print-signal.');

@@ -4,9 +4,10 @@ import { isSettled } from '../core/ideas/lifecycle.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { oneLine } from '../core/text.ts';
+import type { Place } from '../jobs/places.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { randomHex } from '../system/digest.ts';
 import type { Context } from './context.ts';
 import { checkCanStart, newJob } from './new-job.ts';
@@ -20,14 +21,15 @@ export function checkerOf({ env }: Context, config: { providers?: { dedup?: stri
 /** Starts the check of one new idea, and returns its job's id. With nothing to compare it to, no engine is needed. */
 export async function startDedup(
   context: Context,
-  root: string,
+  ledger: Ledger,
+  owner: Place,
   idea: Idea,
   checker: string,
 ): Promise<string | undefined> {
   const { idea_id } = idea;
-  const ideas = (await new Ledger(root).read()).summaries();
+  const ideas = (await ledger.read()).summaries();
   if (!ideas.some((other) => other.idea_id !== idea_id && !isSettled(other.status))) return undefined;
-  requireUnpaused(root);
+  requireUnpaused(ledger.repo, ledger.kind);
   checkCanStart(context, 1);
   const session = await context.session();
   const job = newJob(context, {
@@ -35,7 +37,7 @@ export async function startDedup(
     kind: 'dedup',
     label: oneLine(idea.title ?? idea_id, 100),
     summary: `Check whether ${idea_id} is a repeat`,
-    repo: root,
+    ...owner,
     idea_id,
   });
   job.writeJson(JOB_INPUT, { job: job.id, checker, ideas: [idea_id] } satisfies DedupInput);

@@ -18,6 +18,7 @@ import { oneLine } from '../core/text.ts';
 import { inputOf } from '../discovery/findings.ts';
 import { focusOfRun, freeRunId, makeRunsFolder, runsFolder, setLatestRun } from '../discovery/runs.ts';
 import type { Job } from '../jobs/job.ts';
+import { rememberPlace } from '../jobs/places.ts';
 import { acceptJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { ledgerOf, writeRunFile } from '../jobs/workspace.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -178,6 +179,7 @@ export async function prepareDiscovery(context: Context, options: DiscoveryOptio
     } satisfies DiscoveryInput);
     writeRunFile(job, 'focus', `${focus}\n`);
     if (work.discover) setLatestRun(ledger, runId);
+    rememberPlace(job.home, owner);
     acceptJob(job);
     return job;
   });

@@ -7,9 +7,10 @@ import type { Session } from '../engine/session.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
-import { rememberPlace } from '../jobs/places.ts';
+import { type Place, rememberPlace } from '../jobs/places.ts';
 import { markPrinted } from '../jobs/registry.ts';
 import { approvalDigest } from '../ledger/identity.ts';
+import { Ledger } from '../ledger/ledger.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
 import { eventsFor } from '../pipeline/gate.ts';
 import type { Gate } from '../pipeline/gates/ruling.ts';
@@ -19,7 +20,7 @@ import { openSigner } from '../system/signer.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { redact } from './new-job.ts';
-import { actorFor, findIdea, type RepoOption, repositoryFor } from './repository.ts';
+import { actorFor, findIdea, gitAt, type RepoOption, repositoryFor } from './repository.ts';
 
 export interface GateOptions extends RepoOption {
   id: string;
@@ -43,9 +44,11 @@ export interface DecisionResult {
 }
 
 /** An idea as it stands, and who is about to decide on it. */
-export interface Case extends IdeaHistory {
+export interface Matter extends IdeaHistory {
   context: Context;
-  repository: Repository;
+  place: Place;
+  /** Updates its card on the project board. */
+  track(): Promise<void>;
   gate: Gate;
   actor: string;
   note?: string;
@@ -53,21 +56,41 @@ export interface Case extends IdeaHistory {
   printSignal?: boolean;
 }
 
-export async function openCase(context: Context, options: GateOptions): Promise<Case> {
+/** The same for a repository's idea. */
+export interface Case extends Matter {
+  repository: Repository;
+}
+
+export async function openMatter(
+  context: Context,
+  ledger: Ledger,
+  options: GateOptions,
+): Promise<Omit<Matter, 'place' | 'track'>> {
   const note = options.note?.trim() ? redact(context, options.note.trim()) : undefined;
   if (note && note.length > LIMITS.noteChars)
     throw new UserError(`The note is over ${LIMITS.noteChars} characters. Shorten it.`);
-  const repository = await repositoryFor(context, options);
   const [history, actor] = await Promise.all([
-    findIdea(context, repository.root, options.id),
-    actorFor(context, repository, options.actor),
+    findIdea(context, ledger, options.id),
+    actorFor(context, { git: gitAt(context, ledger) }, options.actor),
   ]);
-  const gate = { repo: repository.root, home: openHome(context.env), signer: openSigner(context.env) };
+  const kind = ledger.kind === 'fleet' ? ledger.kind : undefined;
+  const gate = { repo: ledger.repo, kind, home: openHome(context.env), signer: openSigner(context.env) };
   const digest = options.digest ?? approvalDigest(history.idea);
-  return { ...history, context, repository, gate, actor, note, digest, printSignal: options.printSignal };
+  return { ...history, context, gate, actor, note, digest, printSignal: options.printSignal };
 }
 
-export const asItStands = ({ idea: { idea_id, status }, digest }: Case): DecisionResult => ({
+export async function openCase(context: Context, options: GateOptions): Promise<Case> {
+  const repository = await repositoryFor(context, options);
+  const matter = await openMatter(context, new Ledger(repository.root), options);
+  return {
+    ...matter,
+    repository,
+    place: { repo: repository.root },
+    track: () => track(context, repository, matter.idea.idea_id),
+  };
+}
+
+export const asItStands = ({ idea: { idea_id, status }, digest }: Matter): DecisionResult => ({
   idea_id,
   status,
   digest,
@@ -76,7 +99,7 @@ export const asItStands = ({ idea: { idea_id, status }, digest }: Case): Decisio
 
 type Wish = Omit<Decision, 'request_id' | 'expires_at' | 'actor' | 'digest'>;
 
-const decisionOn = ({ actor, digest, note }: Case, wish: Wish): Decision => ({
+const decisionOn = ({ actor, digest, note }: Matter, wish: Wish): Decision => ({
   request_id: `req-${randomHex(24)}`,
   expires_at: Date.now() + SIGNAL_DAYS * 86_400_000,
   actor,
@@ -86,7 +109,7 @@ const decisionOn = ({ actor, digest, note }: Case, wish: Wish): Decision => ({
 });
 
 /** Throws what the gate would, before anything is prepared. Returns whether the decision would add to the ledger. */
-export function tryGate(subject: Case, wish: Wish, { starts = false } = {}): boolean {
+export function tryGate(subject: Matter, wish: Wish, { starts = false } = {}): boolean {
   const decision = decisionOn(subject, { ...wish, job: starts ? 'a-job-to-come' : undefined });
   return eventsFor(decision, subject, subject.gate).length > 0;
 }
@@ -101,21 +124,21 @@ export async function track({ env, say }: Context, repository: Repository, ideaI
 }
 
 /** Sends a decision to the idea's workflow, and returns once it is in the ledger. `prepare` makes the job that it starts. */
-export async function passGate(subject: Case, wish: Wish, prepare?: () => Promise<Job>): Promise<DecisionResult> {
-  const { context, repository, idea, printSignal } = subject;
+export async function passGate(subject: Matter, wish: Wish, prepare?: () => Promise<Job>): Promise<DecisionResult> {
+  const { context, gate, idea, printSignal } = subject;
   const changes = tryGate(subject, wish, { starts: prepare !== undefined });
   if (!changes && !prepare && !printSignal) return asItStands(subject);
   const job = await prepare?.();
   if (job && printSignal) markPrinted(job);
   const decision = decisionOn(subject, { ...wish, job: job?.id });
 
-  rememberPlace(subject.gate.home, { repo: repository.root });
+  rememberPlace(subject.gate.home, subject.place);
   const session = await context.session();
-  const address = { repo: repository.root, ideaId: idea.idea_id };
+  const address = { repo: gate.repo, ideaId: idea.idea_id, kind: gate.kind };
   const title = oneLine(idea.title ?? idea.idea_id, 100);
   if (printSignal) return { ...asItStands(subject), signal: await session.prepareSignal(address, title, decision) };
   const answer = await session.decide(address, title, decision);
   if (!answer.accepted) throw new UserError(answer.reason);
-  await track(context, repository, idea.idea_id);
+  await subject.track();
   return { ...asItStands(subject), status: answer.status, changed: answer.changed, job_id: answer.start?.input.job };
 }

@@ -4,13 +4,13 @@ import type { Config } from '../core/config.ts';
 import type { DiscoveryRequest } from '../core/discovery/types.ts';
 import { UserError } from '../core/errors.ts';
 import { guardSettings } from '../core/guards.ts';
-import type { JobRecord } from '../core/job.ts';
 import type { Access } from '../core/provider-spec.ts';
 import type { Workspace } from '../core/run.ts';
 import { spendSettings } from '../core/settings.ts';
 import { headOfRun } from '../discovery/runs.ts';
 import { fleetConfigPath, loadFleetConfig, openMember, readFleet } from '../fleet/file.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
+import type { Place } from '../jobs/places.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
@@ -25,7 +25,7 @@ type Looked = Pick<DiscoveryRequest, 'baseBranch' | 'backend' | 'docs' | 'fleet'
 /** What a discovery is about: one repository, or a fleet as a whole. */
 export interface Ground {
   ledger: Ledger;
-  owner: Pick<JobRecord, 'repo' | 'fleet'>;
+  owner: Place;
   config: Pick<Config, Shared> & { providers: { discover: string[]; ideate: string[]; dedup?: string } };
   /** What its providers must be able to do. */
   access: Access;

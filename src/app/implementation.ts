@@ -41,6 +41,7 @@ export interface RunOptions {
   stopBefore?: string;
   /** Write the run's files to the folder of the discovery run too. */
   mirror?: boolean;
+  background?: PipelineRequest['background'];
 }
 
 export const stopBeforeOf = ({ stopBefore }: RunOptions): Stage | undefined =>
@@ -144,6 +145,7 @@ export async function prepareImplementation(
     whyNew: idea.dedup_rationale ?? undefined,
     ...originOf(idea),
     mirror: options.mirror,
+    background: options.background && redact(context, options.background),
     feedback: followUp ? redact(context, followUp.feedback) : feedbackOn(subject),
     guidance: [],
     revision,

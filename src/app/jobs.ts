@@ -8,6 +8,7 @@ import { Job } from '../jobs/job.ts';
 import { awaitsSignal, discardJob, isAccepted, liveJobs } from '../jobs/registry.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
+import { cancelFleetPaused } from './fleet-resume.ts';
 import { cancelPaused } from './resume.ts';
 
 export type { JobSummary };
@@ -68,8 +69,10 @@ export function withdrawJob({ env }: Context, id: string): JobSummary | undefine
 export async function cancelJob(context: Context, id: string): Promise<JobSummary> {
   const job = jobById(context, id);
   requireOwnEngine(context, job);
-  const { kind, repo, idea_id = '' } = job.record;
+  const { kind, repo, fleet, idea_id = '' } = job.record;
   if (kind === 'implement' && job.outcome()?.state === 'paused') await cancelPaused(context, { repo, id: idea_id });
+  if (kind === 'fleetImplement' && job.outcome()?.state === 'paused')
+    await cancelFleetPaused(context, { fleet, id: idea_id });
   if (!job.outcome()) await (await context.session()).cancelJob(job);
   await attachJob(context, job.id);
   return summarise(job);

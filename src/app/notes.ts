@@ -11,6 +11,7 @@ import { newEvent } from '../ledger/identity.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { canonical } from '../system/digest.ts';
 import type { Context } from './context.ts';
+import { withFleetCase } from './fleet-case.ts';
 import { track } from './gate.ts';
 import { redact } from './new-job.ts';
 import { actorFor, findIdea, gitAt, ledgerFor, oneOf, type RepoOption, repositoryFor } from './repository.ts';
@@ -129,5 +130,6 @@ export async function markReverted(
     'Only a merged idea can be marked as reverted. If it was merged elsewhere, run "e3d-pilot ideas sync" first.',
   );
   if (repository) await track(context, repository, recorded.idea_id);
+  else await withFleetCase(context, options, (subject) => subject.track());
   return recorded;
 }

@@ -1,15 +1,18 @@
 import { resolve } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
+import { targetsNamed } from '../core/fleet/names.ts';
 import { candidateSchema } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
 import { oneLine, plain, timestamp, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
+import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
 import { openForge } from '../forge/open.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
-import { rememberPlace } from '../jobs/places.ts';
+import { type Place, rememberPlace } from '../jobs/places.ts';
+import { Ledger } from '../ledger/ledger.ts';
 import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
@@ -17,7 +20,7 @@ import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { checkerOf, startDedup } from './dedup.ts';
 import { redactAll } from './new-job.ts';
-import { actorFor, type RepoOption, readLedger, repositoryFor } from './repository.ts';
+import { actorFor, gitAt, type RepoOption, readLedger, repositoryFor } from './repository.ts';
 
 export interface Proposal {
   idea: Idea;
@@ -27,14 +30,29 @@ export interface Proposal {
   check_job_id?: string;
 }
 
+/** Where an idea is recorded. */
+type Home = Repository | Fleet;
+
+const homeFor = async (context: Context, options: RepoOption): Promise<Home> =>
+  options.fleet === undefined ? repositoryFor(context, options) : readFleet(options.fleet, context.cwd, context.env);
+
+const placeOf = (home: Home): Place => ('repos' in home ? { fleet: home.file } : { repo: home.root });
+const ledgerIn = (home: Home): Ledger => new Ledger(home.root, 'repos' in home ? 'fleet' : 'repo');
+
 /** The idea is recorded by now, and no trouble here may hide that. */
-async function announce(context: Context, repository: Repository, idea: Idea): Promise<string | undefined> {
+async function announce(context: Context, home: Home, idea: Idea): Promise<string | undefined> {
   try {
-    const config = loadOptionalConfig(repository.root);
-    const untracked = await trackIdea(repository, context.env, config.tracking?.project_url, idea.idea_id);
+    const ledger = ledgerIn(home);
+    const config = 'repos' in home ? loadFleetConfig(home) : loadOptionalConfig(home.root);
+    const untracked = await trackIdea(
+      { root: home.root, kind: ledger.kind },
+      context.env,
+      config.tracking?.project_url,
+      idea.idea_id,
+    );
     if (untracked) context.say(untracked);
     const checker = checkerOf(context, config);
-    return checker && (await startDedup(context, repository.root, idea, checker));
+    return checker && (await startDedup(context, ledger, placeOf(home), idea, checker));
   } catch (error) {
     context.say(`The idea is recorded, but was not checked for repeats. ${rootMessage(error)}`);
     return undefined;
@@ -43,7 +61,7 @@ async function announce(context: Context, repository: Repository, idea: Idea): P
 
 async function record(
   context: Context,
-  repository: Repository,
+  home: Home,
   origin: Origin,
   subject: string,
   given: unknown,
@@ -63,10 +81,16 @@ async function record(
     };
     context.say('The idea has no "title" or "summary", so it cannot be approved.');
   }
-  await readLedger(context, repository.root);
-  const { idea, created } = await appendProposal(repository.root, origin, candidate);
-  rememberPlace(homePath(context.env), { repo: repository.root });
-  return { idea, created, check_job_id: created ? await announce(context, repository, idea) : undefined };
+  if ('repos' in home) {
+    const { paths, obstacle } = targetsNamed(home.repos, candidate.repos);
+    if (obstacle)
+      throw new UserError(`${subject} is not a cross-repo idea: ${obstacle}. Name two or more from ${home.file}.`);
+    candidate.repos = paths;
+  }
+  await readLedger(context, ledgerIn(home));
+  const { idea, created } = await appendProposal(ledgerIn(home), origin, candidate);
+  rememberPlace(homePath(context.env), placeOf(home));
+  return { idea, created, check_job_id: created ? await announce(context, home, idea) : undefined };
 }
 
 /** Records a candidate, in the form that `ideas ingest` reads. The same run and candidate id give the same idea. */
@@ -75,7 +99,7 @@ export async function recordCandidate(
   options: RepoOption & { runId: string; candidateId?: string; actor: string; candidate: object },
 ): Promise<Proposal> {
   const { runId, candidateId = 'candidate-1', actor, candidate } = options;
-  return record(context, await repositoryFor(context, options), { runId, candidateId, actor }, 'The idea', candidate);
+  return record(context, await homeFor(context, options), { runId, candidateId, actor }, 'The idea', candidate);
 }
 
 export interface ProposeOptions extends RepoOption {
@@ -85,6 +109,8 @@ export interface ProposeOptions extends RepoOption {
   actor?: string;
   /** The number of an issue on the forge, which gives the title and summary that are left out. */
   fromIssue?: string | number;
+  /** For a fleet's idea: its repositories by name, in the order in which they are changed. */
+  repos?: string[];
 }
 
 async function readIssue(context: Context, repository: Repository, number: number, options: ProposeOptions) {
@@ -110,23 +136,24 @@ export async function proposeIdea(context: Context, options: ProposeOptions): Pr
       `The title must be one line of 1 to ${LIMITS.titleChars} characters. Put the rest in --summary.`,
     );
   }
-  const repository = await repositoryFor(context, options);
+  const home = await homeFor(context, options);
   const runId = number ? `issue-${number}` : `propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
   if (number) {
     // Found by its run, since an idea's id differs from clone to clone.
-    const ledger = await readLedger(context, repository.root);
+    const ledger = await readLedger(context, ledgerIn(home));
     const known = ledger.summaries().find(({ source_run_id }) => source_run_id === runId);
     const idea = known && ledger.history(known.idea_id)?.idea;
     if (idea) return { idea, created: false };
   }
   const [found, actor] = await Promise.all([
-    number ? readIssue(context, repository, number, options) : undefined,
-    actorFor(context, repository, options.actor),
+    number && 'git' in home ? readIssue(context, home, number, options) : undefined,
+    actorFor(context, { git: gitAt(context, ledgerIn(home)) }, options.actor),
   ]);
-  return record(context, repository, { runId, candidateId: 'candidate-1', actor }, 'The idea', {
+  return record(context, home, { runId, candidateId: 'candidate-1', actor }, 'The idea', {
     title: title ?? found?.title,
     summary: unixLines(options.summary ?? found?.summary ?? '').trim() || null,
     category: options.category,
+    repos: options.repos,
     provenance: found && { issue: found.issue },
   });
 }
@@ -136,7 +163,7 @@ export async function ingestIdea(
   options: RepoOption & { runId: string; candidateId: string; candidateJson: string; actor?: string },
 ): Promise<Proposal> {
   const { runId, candidateId, actor = 'system' } = options;
-  const repository = await repositoryFor(context, options);
+  const home = await homeFor(context, options);
   const file = resolve(context.cwd, options.candidateJson);
-  return record(context, repository, { runId, candidateId, actor }, file, readUserJson(file));
+  return record(context, home, { runId, candidateId, actor }, file, readUserJson(file));
 }

@@ -35,7 +35,7 @@ export interface Synced {
 
 const AT_ONCE = 6;
 
-const isWatched = (status: Status): boolean => PUBLISHED.some((watched) => watched === status);
+export const isWatched = (status: Status): boolean => PUBLISHED.some((watched) => watched === status);
 
 interface Round {
   context: Context;

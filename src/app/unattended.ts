@@ -7,16 +7,17 @@ import { positiveWhole } from '../core/setting.ts';
 import { validate } from '../core/validate.ts';
 import { isApprovalSigned, isSigned } from '../ledger/identity.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
+import type { IdeaSummary } from '../ledger/summary.ts';
 import type { Context } from './context.ts';
 import { decideIdea } from './decisions.ts';
-import { type Case, openCase } from './gate.ts';
+import { type Matter, openCase } from './gate.ts';
 import { summarizeIdeas } from './ideas.ts';
 import type { ImplementResult } from './implementation.ts';
 import { attachJob } from './jobs.ts';
-import { type RepoOption, repositoryFor } from './repository.ts';
+import { ledgerFor, type RepoOption } from './repository.ts';
 
 /** Why work on the idea may not start with nobody watching, if it may not. */
-export function whyUnsigned({ idea, events, gate: { signer } }: Case): string | undefined {
+export function whyUnsigned({ idea, events, gate: { signer } }: Matter): string | undefined {
   if (!isApprovalSigned(idea, events, signer))
     return `Its approval is not signed by this home folder. Approving again confirms it: e3d-pilot ideas approve ${idea.idea_id}`;
   if (!openRequests(events).every((request) => isSigned(request, signer)))
@@ -25,7 +26,7 @@ export function whyUnsigned({ idea, events, gate: { signer } }: Case): string | 
 }
 
 /** A request that a run has failed at is not tried over and over at the user's cost. */
-function hasBeenTried({ events }: Case): boolean {
+function hasBeenTried({ events }: Matter): boolean {
   return (
     events.findLast(({ event }) => event === 'changes_requested' || event === 'revision_failed')?.event ===
     'revision_failed'
@@ -49,30 +50,45 @@ export async function awaitItem(context: Context, idea_id: string, job_id: strin
 
 const DUE: Status[] = ['approved_for_implementation', 'changes_requested'];
 
-/** Implements every idea whose approval was signed here, oldest first, and goes on after a failure. */
-export async function implementApproved(
+export function whyNotDue(subject: Matter): string | undefined {
+  const { status, idea_id } = subject.idea;
+  if (!DUE.includes(status)) return `It is ${status} by now.`;
+  const tried = `A run has failed at its change request. To try again: e3d-pilot ideas implement ${idea_id}`;
+  return whyUnsigned(subject) ?? (hasBeenTried(subject) ? tried : undefined);
+}
+
+export type UnattendedOptions = RepoOption & { actor?: string; parallel?: string | number; detach?: boolean };
+
+/** Has `start` begin a job for each idea that is wanted, oldest first, or say why not. It goes on after a failure. */
+export async function forEachDue(
   context: Context,
-  options: RepoOption & { actor?: string; parallel?: string | number; detach?: boolean },
+  options: UnattendedOptions,
+  isWanted: (idea: IdeaSummary) => boolean,
+  start: (id: string) => Promise<{ job_id?: string; skipped?: string }>,
 ): Promise<BatchItem[]> {
   const parallel = validate(positiveWhole.max(32).default(3), options.parallel, '--parallel');
-  const { root: repo } = await repositoryFor(context, options);
-  requireUnpaused(repo);
-  const due = (await summarizeIdeas(context, { repo })).filter(({ status }) => DUE.includes(status)).reverse();
+  const { repo, kind } = await ledgerFor(context, options);
+  requireUnpaused(repo, kind);
+  const due = (await summarizeIdeas(context, options)).filter(isWanted).reverse();
   return pLimit(parallel).map(due, async ({ idea_id }): Promise<BatchItem> => {
-    const request = { repo, id: idea_id, actor: options.actor };
     try {
-      const subject = await openCase(context, request);
-      const reason =
-        (!DUE.includes(subject.idea.status) && `It is ${subject.idea.status} by now.`) ||
-        whyUnsigned(subject) ||
-        (hasBeenTried(subject) &&
-          `A run has failed at its change request. To try again: e3d-pilot ideas implement ${idea_id}`);
-      if (reason) return { idea_id, state: 'skipped', reason };
-      const job_id = (await decideIdea(context, 'implement', request)).job_id as string;
+      const { job_id, skipped } = await start(idea_id);
+      if (!job_id) return { idea_id, state: 'skipped', reason: skipped };
       return options.detach ? { idea_id, state: 'running', job_id } : await awaitItem(context, idea_id, job_id);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       return { idea_id, state: 'failed', reason: error.message };
     }
+  });
+}
+
+export const isDue = ({ status }: IdeaSummary): boolean => DUE.includes(status);
+
+/** Implements every idea whose approval was signed here. */
+export function implementApproved(context: Context, options: UnattendedOptions): Promise<BatchItem[]> {
+  return forEachDue(context, options, isDue, async (id) => {
+    const request = { repo: options.repo, id, actor: options.actor };
+    const skipped = whyNotDue(await openCase(context, request));
+    return skipped ? { skipped } : decideIdea(context, 'implement', request);
   });
 }

@@ -5,10 +5,13 @@ import { oneLine, paragraphs } from '../core/text.ts';
 import { renderWaiting } from './implementation-view.ts';
 import { fields, table } from './output.ts';
 
-export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }): string {
+/** `targets` is a fleet's table, which takes the place of the one pull request. */
+export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }, targets?: string): string {
   const { implementation_approval: approval, merge_approval: merge, scores, validation, waiting } = idea;
-  const pull = pullIn(idea.events);
-  const run = idea.outcomes.findLast(({ type }) => type === 'implementation')?.targets?.[0];
+  const pull = targets ? undefined : pullIn(idea.events);
+  const run = idea.outcomes
+    .findLast(({ type }) => type === 'implementation')
+    ?.targets?.find(({ failure }) => failure || !targets);
   const trust = idea.approval_signed ? 'signed' : 'unsigned; approving again confirms it';
   const stale = approval?.digest !== idea.approval_digest;
   const history = idea.events.map(({ timestamp, event, actor, note, text }) => [
@@ -27,7 +30,7 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }): stri
         .flatMap(([name, score]) => (score === null ? [] : [`${name} ${score}`]))
         .join(', '),
       'Why new': idea.dedup_rationale,
-      Targets: idea.implementation.targets.length > 0 && JSON.stringify(idea.implementation.targets),
+      Targets: !targets && idea.implementation.targets.length > 0 && JSON.stringify(idea.implementation.targets),
       Blocked: !validation.approvable && (validation.eligibility_reason ?? 'not approvable'),
       Digest: idea.approval_digest,
       Approval:
@@ -43,6 +46,7 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }): stri
         idea.status !== 'implementing' && run?.failure && oneLine(`${run.failure.stage}: ${run.failure.reason}`, 1000),
       'Work kept': run?.saved_refs?.join(' '),
     }),
+    targets,
     waiting ? renderWaiting(waiting) : undefined,
     table(history),
   ).trimEnd();

@@ -4,7 +4,7 @@ import type { Status } from './ideas/lifecycle.ts';
 import type { PullTarget } from './ideas/pull.ts';
 import type { JobInput, Ref } from './job.ts';
 
-export type PipelineJobKind = 'implement' | 'merge';
+export type PipelineJobKind = 'implement' | 'merge' | 'fleetImplement' | 'fleetMerge';
 
 export const WORKSPACE: Ref = 'workspace.json';
 export const PIPELINE_REQUEST: Ref = 'request.json';
@@ -87,6 +87,8 @@ export interface PipelineRequest extends Pick<Config, 'pr' | 'notify' | 'trackin
   mirror?: boolean;
   /** What is to be changed in the pull request, or why the last attempt failed. */
   feedback?: string;
+  /** For one part of a cross-repo idea: what the other repositories' parts have changed. */
+  background?: string;
   /** What people have said on resuming the run. */
   guidance: string[];
   revision?: Revision;

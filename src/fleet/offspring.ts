@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../core/errors.ts';
 import { type Spent, spentOn } from '../core/fleet/batch.ts';
@@ -31,6 +32,11 @@ export class Offspring {
     this.parent.write(`${this.#folder}/${job.id}`, '', true);
   }
 
+  /** Lets jobs be made again, for a parent that has been taken up again. */
+  reopen(): void {
+    rmSync(this.parent.path(`${this.#folder}.stopped`), { force: true });
+  }
+
   /** Those that were started, oldest first. */
   jobs(...kinds: JobKind[]): Job[] {
     return namesIn(this.parent.path(this.#folder))
@@ -40,7 +46,11 @@ export class Offspring {
   }
 
   spent(): Spent {
-    return spentOn(this.jobs().map((job) => totalsOf(jobTally(job).rows.values())));
+    return spentOn(
+      this.jobs().map((job) =>
+        job.record.kind === 'fleetImplement' ? memberJobs(job).spent() : totalsOf(jobTally(job).rows.values()),
+      ),
+    );
   }
 
   /** Lets no more be made, cancels those that run, and waits until they and the steps that make them have ended. */
@@ -55,3 +65,6 @@ export class Offspring {
     }
   }
 }
+
+/** The members' jobs that the job of a fleet's idea has started or joined. */
+export const memberJobs = (job: Job): Offspring => new Offspring(job, 'targets');

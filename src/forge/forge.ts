@@ -82,6 +82,8 @@ export interface Forge {
   /** Makes sure that the pull request's head commit is in the repository. */
   fetchHead(pull: Pull): Promise<void>;
   markReady(pull: Pull): Promise<void>;
+  /** Closes it unmerged. A local branch is removed, and its head kept under `refs/e3d-pilot/closed/`. */
+  close(pull: Pull): Promise<void>;
   /** Squashes exactly `headSha` onto the base, or throws. Returns the new commit, and removes the branch if it is still at that head. */
   merge(pull: Pull, squash: Squash): Promise<string>;
   checks(headSha: string): Promise<Check[]>;

@@ -4,7 +4,7 @@ import type { Site } from '../core/forge/sites.ts';
 import { Origin, type OriginAccess } from '../git/origin.ts';
 import { absentOn, openApi } from './api.ts';
 import { checksOf } from './checks.ts';
-import { ISSUE, type RawPull, REPO } from './dialect.ts';
+import { ISSUE, PULL, type RawPull, REPO } from './dialect.ts';
 import type { Forge, Issue } from './forge.ts';
 import { giteaDialect } from './gitea.ts';
 import { githubDialect } from './github.ts';
@@ -63,6 +63,10 @@ export async function hostedForge({
     async markReady(pull) {
       const raw = await pulls.get(pull);
       if (pulls.read(raw).draft) await dialect.markReady(raw);
+    },
+
+    async close(pull) {
+      await api.call(`PATCH ${PULL}`, { number: await pulls.numberOf(pull), state: 'closed' });
     },
 
     async issue(number) {

@@ -98,6 +98,13 @@ export function localForge(repository: Repository, env: Env): Forge {
       return withLock(join(repository.gitDir, 'e3d-pilot-merge.lock'), merge, { timeoutMs: MERGE_MS });
     },
 
+    async close({ branch, headSha }) {
+      if ((await branchState(repository, branch)).checkout)
+        throw new UserError(`${branch} is checked out. Switch to another branch, and try again.`);
+      await git(['update-ref', `refs/e3d-pilot/closed/${headSha}`, headSha]);
+      await git(['update-ref', '-d', `refs/heads/${branch}`, headSha]);
+    },
+
     async issue() {
       throw new UserError(
         'The local backend has no issues. Set pr.backend to github or gitea, and give that forge a token.',

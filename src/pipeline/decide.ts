@@ -29,6 +29,8 @@ const decisionSchema = z.object({
   job: name.optional(),
   run: name.optional(),
   pull: z.custom<PullTarget>().optional(),
+  pulls: z.array(z.custom<PullTarget>()).optional(),
+  pins: z.array(z.object({ path: z.string(), base_sha: z.string(), base_branch: z.string() })).optional(),
   seen: z.string().optional(),
   approves: z.boolean().optional(),
   unvouched: z.boolean().optional(),
@@ -39,13 +41,13 @@ function markCancelled(job: Job): void {
   const outcome = job.outcome<ImplementResult>();
   const result = { ...outcome?.result, status: 'failed', waiting: undefined };
   job.writeJson('outcome.json', { ...outcome, state: 'cancelled', reason: undefined, result });
-  showFiles(job, { 'paused-before.txt': undefined });
+  if (job.record.kind === 'implement') showFiles(job, { 'paused-before.txt': undefined });
 }
 
 async function carryOut(
   home: string,
   signer: Signer,
-  { repo, ideaId }: IdeaAddress,
+  { repo, ideaId, kind }: IdeaAddress,
   decision: Decision,
 ): Promise<DecisionAnswer> {
   const job = decision.job ? new Job(home, decision.job) : undefined;
@@ -55,8 +57,8 @@ async function carryOut(
       throw new UserError('The job that this signal names has expired. Run the command again.');
     }
     let changed = false;
-    const { idea, events } = await new Ledger(repo).append(ideaId, (history) => {
-      const events = history ? eventsFor(decision, history, { repo, home, signer }) : [];
+    const { idea, events } = await new Ledger(repo, kind).append(ideaId, (history) => {
+      const events = history ? eventsFor(decision, history, { repo, kind, home, signer }) : [];
       changed = events.length > 0;
       return events;
     });

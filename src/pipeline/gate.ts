@@ -1,6 +1,7 @@
 import { UserError } from '../core/errors.ts';
 import type { Decision, DecisionName } from '../core/ideas/decision.ts';
 import type { LedgerEvent } from '../core/ideas/types.ts';
+import { fleetRules } from '../fleet/gates.ts';
 import { approvalDigest, newEvent, signApproval } from '../ledger/identity.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
 import { conflictMessage } from '../ledger/ledger.ts';
@@ -23,22 +24,22 @@ export function eventsFor(decision: Decision, history: IdeaHistory, gate: Gate):
   const conflict = conflictMessage(history);
   if (conflict) throw new UserError(conflict);
   requireCurrent(gate, history.events);
+  const make: Ruling['make'] = (event, fields) => newEvent({ idea_id, event, actor, ...fields }, request_id);
+  // A retry of a decision that has already been written.
+  const last = history.events.findLast(({ event, event_id }) => make(event).event_id === event_id);
+  if (last && (!job || signal === 'merge' || last.run_id === job)) return [];
   if (digest !== approvalDigest(history.idea)) {
     throw new UserError(
       `${idea_id} is not what you saw: its digest differs. Read it again with "e3d-pilot ideas show ${idea_id}".`,
     );
   }
-  const make: Ruling['make'] = (event, fields) => newEvent({ idea_id, event, actor, ...fields }, request_id);
-  // A retry of a decision that has already been written.
-  const last = history.events.findLast(({ event, event_id }) => make(event).event_id === event_id);
-  if (last && (!job || signal === 'merge' || last.run_id === job)) return [];
 
   const merging = liveMerge(gate.home, idea_id);
   if (merging && merging.id !== job)
     throw new UserError(`${idea_id} is being merged. Follow that with "e3d-pilot jobs attach ${merging.id}".`);
   const sign: Ruling['sign'] = (event, fields) =>
     signApproval(make(event, { approval_digest: digest, ...fields }), gate.signer);
-  const events = RULES[signal]({ ...gate, ...history, decision, make, sign });
-  if (job || signal === 'resume') requireUnpaused(gate.repo);
+  const events = ((gate.kind && fleetRules[signal]) || RULES[signal])({ ...gate, ...history, decision, make, sign });
+  if (job || signal === 'resume') requireUnpaused(gate.repo, gate.kind);
   return events;
 }

@@ -2,9 +2,8 @@ import { UserError } from '../core/errors.ts';
 import { isSettled } from '../core/ideas/lifecycle.ts';
 import { newRecord, PIPELINE_REQUEST, type PipelineRequest, RUN_RECORD, type RunRecord } from '../core/run.ts';
 import type { Job } from '../jobs/job.ts';
-import { workspaceOf } from '../jobs/workspace.ts';
+import { ledgerOf } from '../jobs/workspace.ts';
 import { approvalDigest } from '../ledger/identity.ts';
-import { Ledger } from '../ledger/ledger.ts';
 import { currentRun } from './runs.ts';
 
 export const requestOf = (job: Job): PipelineRequest => job.readJson(PIPELINE_REQUEST);
@@ -18,7 +17,7 @@ export const recordOf = (job: Job): RunRecord => job.find(RUN_RECORD) ?? newReco
  */
 export async function requireApproval(job: Job, { mayBeAway = false } = {}): Promise<void> {
   const { ideaId, digest } = requestOf(job);
-  const history = (await new Ledger(workspaceOf(job).repo).read()).history(ideaId);
+  const history = (await ledgerOf(job).read()).history(ideaId);
   const contradicted =
     history &&
     (history.conflicts.length > 0 || approvalDigest(history.idea) !== digest || isSettled(history.idea.status));

@@ -1,5 +1,5 @@
 import { appendFileSync, existsSync, lstatSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { IdeaAddress } from '../core/ideas/decision.ts';
 import type { JobRecord } from '../core/job.ts';
 import type { Entry } from '../core/provenance/history.ts';
@@ -10,7 +10,7 @@ import { jsonLines } from '../system/line-reader.ts';
 
 export const HISTORY = 'history.jsonl';
 
-export type IdeaPlace = IdeaAddress & { kind?: LedgerKind };
+export type IdeaPlace = Omit<IdeaAddress, 'kind'> & { kind?: LedgerKind };
 
 export const ideaHistoryPath = ({ repo, ideaId, kind }: IdeaPlace): string =>
   join(stateFolder(repo, kind), 'ideas', ideaId, HISTORY);
@@ -46,17 +46,18 @@ export function addToIdea(place: IdeaPlace, entries: Entry[]): void {
   if (existsSync(stateFolder(place.repo, place.kind))) appendNews(ideaHistoryPath(place), entries);
 }
 
-/** A batch or a hosted order only starts other jobs, and all that a merge does is in the ledger. */
-export const hasHistory = ({ kind }: JobRecord): boolean => !['batch', 'hosted', 'merge'].includes(kind);
+/** A batch, a hosted order or a fleet's idea only starts other jobs, and all that a merge does is in the ledger. */
+export const hasHistory = ({ kind }: JobRecord): boolean =>
+  !['batch', 'fleetImplement', 'fleetMerge', 'hosted', 'merge'].includes(kind);
 
 /** The job's own folder gets them too, since a debate may have no repository, and `git clean` empties a run's folder. */
 export function addToJob(job: Job, entries: Entry[]): void {
   const { record } = job;
   if (!hasHistory(record)) return;
   appendNews(job.path(HISTORY), entries);
-  const { repo, run_id = job.id } = record;
+  const { fleet, repo = fleet && dirname(fleet), run_id = job.id } = record;
   if (!repo || !existsSync(repo)) return;
-  const folder = runFolder(repo, run_id);
+  const folder = runFolder(repo, run_id, fleet ? 'fleet' : 'repo');
   if (!existsSync(folder)) writeWhole(join(folder, '.gitignore'), '*\n');
   appendNews(join(folder, HISTORY), readHistory(job.path(HISTORY)));
 }

@@ -5,12 +5,13 @@ import { closeDebate } from '../debates/close.ts';
 import { closeDedup, closeDiscovery } from '../discovery/close.ts';
 import type { Session } from '../engine/session.ts';
 import { closeBatch } from '../fleet/batch.ts';
+import { closeFleetImplement, closeFleetMerge } from '../fleet/close.ts';
 import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
 import { discardJob, isAccepted, isOrphan, liveJobs } from '../jobs/registry.ts';
 import { pipelineClosers } from '../pipeline/closers.ts';
 
-const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = {
+const closersFor = (session: Session): Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> => ({
   debate: closeDebate,
   discovery: closeDiscovery,
   dedup: closeDedup,
@@ -18,7 +19,9 @@ const CLOSERS: Record<JobKind, (job: Job, ending: Ending) => Promise<Ending>> = 
   autopilot: closeAutopilot,
   batch: closeBatch,
   hosted: (job, ending) => closeJob(job, ending, async () => ending),
-};
+  fleetImplement: (job, ending) => closeFleetImplement(job, ending, (member) => session.cancelJob(member)),
+  fleetMerge: closeFleetMerge,
+});
 
 /** Time for the command that made a job to start its workflow. */
 const STARTING_MS = 2000;
@@ -46,7 +49,7 @@ async function tend(job: Job, session: Session): Promise<void> {
   if (ageOf(job.path('accepted')) < STARTING_MS) return;
   // A hosted order may hold a customer's credits, so only its own workflow may end it.
   if (state === 'closed' && (job.record.kind !== 'hosted' || job.outcome())) {
-    await CLOSERS[job.record.kind](job, { state: 'failed', reason: 'its workflow was terminated' });
+    await closersFor(session)[job.record.kind](job, { state: 'failed', reason: 'its workflow was terminated' });
   } else if (state !== 'running' && existsSync(job.accessFile)) {
     // The engine's database was lost. Every finished step is stored with the job, so nothing is bought again.
     await session.startJob(job, { replace: state !== 'missing' });

@@ -12,5 +12,6 @@ export function fleetOf(world, content) {
     const ran = await world.pilot(['fleet', ...args, '--json'], options);
     return { ...ran, result: ran.stdout ? JSON.parse(ran.stdout) : undefined };
   };
-  return { root, file, run, state: (...path) => join(root, '.e3d-pilot-fleet', ...path) };
+  const ideas = (args, options?) => run(['ideas', file, ...args], options);
+  return { root, file, run, ideas, state: (...path) => join(root, '.e3d-pilot-fleet', ...path) };
 }

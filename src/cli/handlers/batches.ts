@@ -1,3 +1,4 @@
+import type { Context } from '../../app/context.ts';
 import { showIdea } from '../../app/ideas.ts';
 import { type Synced, syncIdeas } from '../../app/sync.ts';
 import * as unattended from '../../app/unattended.ts';
@@ -14,19 +15,21 @@ function describeItem({ reason, result, job_id }: unattended.BatchItem): string 
   return oneLine(reason ?? (result?.branch ? pullName({ ...result, branch: result.branch }) : (job_id ?? '')), 400);
 }
 
-export const implementApproved: Handler = async (context, options) => {
-  const items = await unattended.implementApproved(context, options);
+export function showItems(options: { json?: boolean }, items: unattended.BatchItem[]): void {
   report(options, items, () =>
     items.length === 0
       ? 'No idea is approved and waiting.'
       : table(items.map((item) => [item.idea_id, item.state, describeItem(item)])),
   );
   if (items.some(wentWrong)) process.exitCode = 1;
-};
+}
+
+export const implementApproved: Handler = async (context, options) =>
+  showItems(options, await unattended.implementApproved(context, options));
 
 type Row = Synced & { follow_up?: unattended.BatchItem };
 
-function describeRow({ event, observation, held, error, job_id, follow_up }: Row): string {
+export function describeRow({ event, observation, held, error, job_id, follow_up }: Row): string {
   const checks = observation?.checks;
   const facts = [
     error && `error: ${error}`,
@@ -40,19 +43,27 @@ function describeRow({ event, observation, held, error, job_id, follow_up }: Row
   return oneLine(facts.filter(Boolean).join('; '), 1000);
 }
 
+export async function withFollowUp<Seen extends Synced>(
+  context: Context,
+  { repo, detach }: { repo?: string; detach?: boolean },
+  row: Seen,
+): Promise<Seen & Row> {
+  if (!row.job_id || detach) return row;
+  const follow_up = await unattended.awaitItem(context, row.idea_id, row.job_id);
+  const { status } = await showIdea(context, { repo, id: row.idea_id });
+  return { ...row, status, follow_up };
+}
+
+export const rowWentWrong = ({ error, follow_up }: Row): boolean =>
+  Boolean(error || (follow_up && wentWrong(follow_up)));
+
 export const sync: Handler<{ detach?: boolean }> = async (context, options, [id]) => {
-  const rows = await Promise.all(
-    (await syncIdeas(context, { ...options, id })).map(async (row): Promise<Row> => {
-      if (!row.job_id || options.detach) return row;
-      const follow_up = await unattended.awaitItem(context, row.idea_id, row.job_id);
-      const { status } = await showIdea(context, { ...options, id: row.idea_id });
-      return { ...row, status, follow_up };
-    }),
-  );
+  const synced = await syncIdeas(context, { ...options, id });
+  const rows = await Promise.all(synced.map((row) => withFollowUp(context, options, row)));
   report(options, rows, () =>
     rows.length === 0
       ? 'No pull request is open.'
       : table(rows.map((row) => [row.idea_id, row.status, describeRow(row)])),
   );
-  if (rows.some(({ error, follow_up }) => error || (follow_up && wentWrong(follow_up)))) process.exitCode = 1;
+  if (rows.some(rowWentWrong)) process.exitCode = 1;
 };

@@ -3,6 +3,7 @@ import { type CheckResult, type DiscoveryOptions, type DiscoveryResult, startDis
 import { ingestIdea, type Proposal, type ProposeOptions, proposeIdea } from '../../app/propose.ts';
 import { placeRun } from '../../app/runs.ts';
 import { rootMessage } from '../../core/errors.ts';
+import { ideasCommand } from '../../core/fleet/names.ts';
 import { renderDiscovery, sayChecked, sayProblems, showDiscovery } from '../discovery-view.ts';
 import { print, report, say } from '../output.ts';
 import { type FollowOptions, showDetached, watch } from './follow.ts';
@@ -25,7 +26,7 @@ export const propose: Handler<ProposeOptions & FollowOptions> = async (context, 
   const { idea_id, status } = proposal.idea;
   await showProposal(context, proposal, options);
   if (!proposal.created) say(`This issue was recorded before, and its idea is ${status}.`);
-  else if (!options.json) say(`Proposed. To build it: e3d-pilot ideas approve ${idea_id} --implement`);
+  else if (!options.json) say(`Proposed. To build it: ${ideasCommand(options.fleet)} approve ${idea_id} --implement`);
 };
 
 export const ingest: Handler<Parameters<typeof ingestIdea>[1] & FollowOptions> = async (context, options) => {

@@ -34,6 +34,8 @@ function opening(artifacts: Artifacts): string {
   return paragraphs(
     'A person approved the idea below for the repository in your working folder. Read what you need there, and change nothing.',
     `# The idea: ${request.title}\n\n${request.summary}`,
+    request.background &&
+      `# What has been done for it in the other repositories, which you cannot open\n\n${request.background}`,
     ...laterWord(request),
     groundRules(artifacts.readJson<Workspace>(WORKSPACE)),
   ).trimEnd();

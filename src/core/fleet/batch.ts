@@ -1,12 +1,12 @@
 import type { Route } from '../hosts/types.ts';
 import type { Ending, JobInput, Ref } from '../job.ts';
 
-export const BATCH_ACTIONS = ['run', 'implement-approved', 'sync'] as const;
+export const BATCH_ACTIONS = ['run', 'implement-approved', 'sync', 'discover', 'export'] as const;
 export type BatchAction = (typeof BATCH_ACTIONS)[number];
 
 export interface Place {
-  kind: 'repo';
-  /** A repository's top folder. */
+  kind: 'repo' | 'fleet';
+  /** A repository's top folder, or a fleet's file for its own ideas. */
   path: string;
   /** The host that has it, when that is not this one. */
   host?: string;

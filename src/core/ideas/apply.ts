@@ -76,6 +76,7 @@ function effects(idea: Idea, event: LedgerEvent): Partial<Idea> {
       };
     case 'merge_approved':
     case 'merge_retry_approved':
+    case 'merge_approval_renewed':
       return {
         merge_approval: {
           ...approval(event),

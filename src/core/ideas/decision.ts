@@ -18,6 +18,7 @@ export const DECISIONS = [
 export type DecisionName = (typeof DECISIONS)[number];
 
 export const SIGNAL_DAYS = 30;
+export type Pin = { path: string; base_sha: string; base_branch: string };
 
 /** The body of a signal to an idea's workflow. */
 export interface Decision {
@@ -44,6 +45,10 @@ export interface Decision {
   unvouched?: boolean;
   /** For `follow-up`. */
   causes?: string[];
+  /** For `approve` of a fleet's idea: where each target starts, in order. */
+  pins?: Pin[];
+  /** For a fleet's idea, in place of `pull`. With `request-changes`, those that are to be changed. */
+  pulls?: PullTarget[];
 }
 
 export type DecisionAnswer =
@@ -60,6 +65,8 @@ export type DecisionAnswer =
 export interface IdeaAddress {
   repo: string;
   ideaId: string;
+  /** Set when `repo` is the folder of a fleet's file. */
+  kind?: 'fleet';
 }
 
 /** The query that returns a request's answer, or null until there is one. */

@@ -1,5 +1,5 @@
 import { UserError } from '../../core/errors.ts';
-import type { Decision } from '../../core/ideas/decision.ts';
+import type { Decision, IdeaAddress } from '../../core/ideas/decision.ts';
 import type { EventType, Status } from '../../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../../core/ideas/types.ts';
 import type { IdeaHistory } from '../../ledger/replay.ts';
@@ -7,6 +7,7 @@ import type { Signer } from '../../system/signer.ts';
 
 export interface Gate {
   repo: string;
+  kind?: IdeaAddress['kind'];
   home: string;
   signer: Signer;
 }
@@ -28,6 +29,7 @@ const NEXT_STEP: Partial<Record<Status, string>> = {
   changes_requested: 'Have them made with "e3d-pilot ideas implement ID", or use "approve-merge".',
   approved_for_merge: 'Merge it with "e3d-pilot ideas merge ID".',
   merge_failed: 'Review it, then run "e3d-pilot ideas approve-merge ID" again.',
+  partially_merged: 'Finish it with "e3d-pilot ideas approve-merge ID" and "merge".',
   rejected: 'Propose it again to reopen it.',
 };
 
