@@ -67,7 +67,8 @@ export function workerVariables({ env, home }: Engine): Env {
 }
 
 export function spawnWorker(engine: Engine, address: string, taskQueue: string): void {
-  const env = workerVariables(engine);
+  // With an arena for each thread, glibc holds on to much that Temporal's native side has freed.
+  const env = { ...workerVariables(engine), MALLOC_ARENA_MAX: '2' };
   const pid = spawnDaemon(engine, 'worker', [process.execPath, builtFile('worker.js'), engine.dir, address], env);
   writeWhole(
     engine.file('worker.json'),

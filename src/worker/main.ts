@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { Client } from '@temporalio/client';
 import {
   type ActivityInterceptorsFactory,
@@ -131,6 +132,9 @@ async function serve(engine: Engine, address: string): Promise<void> {
   else console.log(`${new Date().toISOString()} worker ${process.pid} serves ${taskQueue} at ${address}`);
   await Promise.all([running, keepHouse(engine, new Session(engine, here), exporter, stopping.signal)]);
 }
+
+// On a large machine V8 lets garbage grow to four times what is live before it collects.
+setFlagsFromString('--heap-growing-percent=30');
 
 // A log that cannot be written, as on a full disk, must not take the worker down.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
