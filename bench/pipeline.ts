@@ -1,9 +1,6 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeRepository } from '../scripts/scratch.ts';
-import { candidateSchema } from '../src/core/ideas/candidate.ts';
-import { ideaIdOf, newEvent } from '../src/ledger/identity.ts';
-import { canonical } from '../src/system/digest.ts';
 import { writeWhole } from '../src/system/files.ts';
 import { candidate, ideation, research } from '../tests/support/discovery.ts';
 import { DEFAULT_STAGES } from '../tests/support/script.ts';
@@ -59,29 +56,4 @@ export async function implement(rig: Rig): Promise<Figure[]> {
     );
   }
   return figures;
-}
-
-export async function ledger(rig: Rig): Promise<Figure[]> {
-  const repo = await repository(rig, 'ledger');
-  const ids = Array.from({ length: 10_000 }, (_, index) => ideaIdOf(repo, 'run', `candidate-${index}`));
-  const events = ids.flatMap((idea_id) => [
-    newEvent({
-      idea_id,
-      event: 'idea_proposed',
-      actor: 'system',
-      candidate: candidateSchema.parse({ title: idea_id, summary: 'Words. '.repeat(40) }),
-    }),
-    ...Array.from({ length: 9 }, () =>
-      newEvent({ idea_id, event: 'note_appended', actor: 'me', kind: 'finding', text: 'A finding.' }),
-    ),
-  ]);
-  writeFileSync(join(repo, '.e3d-pilot/events.jsonl'), `${events.map(canonical).join('\n')}\n`);
-  const timed = (...args: string[]): Promise<number> => time(() => rig.pilot(['ideas', ...args], repo));
-  const among = 'among 10,000 ideas and 100,000 events';
-  return [
-    { name: `First read, which builds the index, ${among}`, seconds: await timed('show', ids[0] as string) },
-    { name: `\`ideas list\` ${among}`, seconds: await sample(5, () => timed('list')) },
-    { name: `\`ideas show\` ${among}`, seconds: await sample(5, () => timed('show', ids[1] as string)) },
-    { name: `\`ideas approve\` ${among}`, seconds: await sample(5, () => timed('approve', ids.pop() as string)) },
-  ];
 }

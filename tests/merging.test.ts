@@ -213,3 +213,9 @@ test('live_verify runs only where the docs name a paid E3D API and e3d-agent is 
   expect((await world.repo({ config }).implement(stop)).stderr).toContain('the docs name no E3D paid API');
   expect((await repo.implement()).result.verification.at(-1)).toEqual({ command: 'e3d-agent', exit_status: 0 });
 });
+
+test('`show` spells out what a model would read and a person would not see', async () => {
+  const repo = world.repo();
+  const { idea_id } = await repo.json(['ideas', 'propose', 'Tidy', '--summary', 'Tidy up 👩‍💻\u{e0072}\u{e006d}']);
+  expect((await repo.pilot(['ideas', 'show', idea_id])).stdout).toContain('Tidy up 👩‍💻{U+E0072}{U+E006D}');
+});

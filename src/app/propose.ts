@@ -4,7 +4,7 @@ import { targetsNamed } from '../core/fleet/names.ts';
 import { candidateSchema } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { oneLine, plain, timestamp, unixLines } from '../core/text.ts';
+import { oneLine, onlySeen, timestamp, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
 import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
@@ -122,7 +122,7 @@ async function readIssue(context: Context, repository: Repository, number: numbe
   if (state === 'closed') context.say(`Issue ${number} is closed.`);
   if (options.summary === undefined)
     context.say("Its summary is the issue's text, which coders will follow. Read it before you approve it.");
-  return { title: oneLine(title, LIMITS.titleChars), summary: plain(unixLines(body)), issue: { number, url } };
+  return { title: oneLine(onlySeen(title), LIMITS.titleChars), summary: onlySeen(body), issue: { number, url } };
 }
 
 export async function proposeIdea(context: Context, options: ProposeOptions): Promise<Proposal> {

@@ -1,7 +1,7 @@
 import type { IdeaDetail } from '../app/ideas.ts';
 import type { RunPlan, Waiting } from '../app/plan.ts';
 import { pullIn, shortSha } from '../core/ideas/pull.ts';
-import { oneLine, paragraphs } from '../core/text.ts';
+import { oneLine, paragraphs, spelledOut } from '../core/text.ts';
 import { renderWaiting } from './implementation-view.ts';
 import { fields, table } from './output.ts';
 
@@ -21,8 +21,8 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }, targe
     oneLine(note ?? text ?? '', 100),
   ]);
   return paragraphs(
-    `${idea.idea_id}: ${oneLine(idea.title ?? '(no title)')}`,
-    idea.summary ?? undefined,
+    `${idea.idea_id}: ${oneLine(spelledOut(idea.title ?? '(no title)'), 2000)}`,
+    spelledOut(idea.summary ?? ''),
     fields({
       Status: idea.status,
       Category: idea.category,

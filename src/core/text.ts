@@ -11,6 +11,16 @@ export function unixLines(text: string): string {
   return text.replace(/\r\n?/g, '\n');
 }
 
+/** Characters that a model reads and a person does not see, but for the joiners and marks that scripts and emoji need. */
+const UNSEEN = /[^\P{Cc}\n\t]|(?![\u200c-\u200f]|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
+
+/** For text that a person will be asked to approve, and that we may change. */
+export const onlySeen = (text: string): string => plain(unixLines(text)).replace(UNSEEN, '');
+
+/** For such text that is already on record. */
+export const spelledOut = (text: string): string =>
+  unixLines(text).replace(UNSEEN, (character) => `{U+${character.codePointAt(0)?.toString(16).toUpperCase()}}`);
+
 /** A label for lists, histories and messages. */
 export function oneLine(text: string, limit = 300): string {
   const line = plain(text.trimStart().slice(0, limit * 8))

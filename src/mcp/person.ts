@@ -1,27 +1,26 @@
 import { mcpSettings } from '../core/mcp/settings.ts';
-import { plain, unixLines } from '../core/text.ts';
+import { onlySeen, spelledOut, unixLines } from '../core/text.ts';
 import { type Call, words } from './tool.ts';
 
 /** More than a person will read in a dialog, where something could hide at the end. */
 export const MOST_SHOWN_CHARS = 6000;
 
-/** Characters that a model reads and a person does not see, but for the joiners and marks that scripts and emoji need. */
-const UNSEEN = /[^\P{Cc}\n\t]|(?![\u200c-\u200f]|\ufe0f)\p{Default_Ignorable_Code_Point}/gu;
 /** What opens a tag, a comment or a link's target, which an editor that renders Markdown would not show. */
 const MARKUP = /<(?=[a-z!?/])|(?<=\])[(:[]/gi;
 
 /** An argument that a person will be asked to agree to, in the editor or at a terminal. It keeps only what they can see. */
 export const seenWords = (most: number) =>
   words(most)
-    .overwrite((text) => plain(unixLines(text)).replace(UNSEEN, '').trim())
+    .overwrite((text) => onlySeen(text).trim())
     .min(1);
 
 /** Text that a model wrote, with nothing in it hidden, and set off so that it cannot pass for a part of our question. */
 export const quotedText = (text: string): string =>
-  unixLines(text)
-    .replace(/\\(?=<)/g, '\\\\')
-    .replace(MARKUP, '\\$&')
-    .replace(UNSEEN, (character) => `{U+${character.codePointAt(0)?.toString(16).toUpperCase()}}`)
+  spelledOut(
+    unixLines(text)
+      .replace(/\\(?=<)/g, '\\\\')
+      .replace(MARKUP, '\\$&'),
+  )
     .split(/[\n\u2028\u2029]+/)
     .map((line) => `> ${line}`)
     .join('\n');
