@@ -6,7 +6,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { signObject } from '../src/engine/codec.ts';
 import { findProgram } from '../src/system/programs.ts';
 import { openSigner } from '../src/system/signer.ts';
-import { gate, position } from './support/script.ts';
+import { autopilotRepo, task } from './support/autopilot.ts';
+import { DEFAULT_STAGES, gate, position } from './support/script.ts';
 import { expectRefusal, isAlive, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
@@ -27,13 +28,15 @@ function endedAgo(id, days) {
 
 describe('gc', () => {
   test('removes what nothing needs, and keeps every record and all that can go on', async () => {
+    const piloted = autopilotRepo(world, { a: DEFAULT_STAGES });
     const [good, bad] = [world.repo(), world.repo({ config: { verify: ['false'], max_repair_rounds: 0 } })];
-    const [merged, failed, waiting, debate, unsentIdea] = await Promise.all([
+    const [merged, failed, waiting, debate, unsentIdea, plan] = await Promise.all([
       good.implement(),
       bad.implement(),
       world.repo().implement({ flags: ['--stop-before', 'execute'] }),
       world.json(DEBATE),
       good.propose('Later'),
+      piloted.run([task('one')], ['--plan-only']),
     ]);
     const [mergedRun, failedRun, waitingRun] = [merged, failed, waiting].map(({ result }) => result.run_id);
     good.git('merge', '--quiet', merged.result.branch);
@@ -61,8 +64,14 @@ describe('gc', () => {
     const before = await records();
     expect(before[3]).toContain('refs/e3d-pilot/');
 
+    // A crash has left a worktree, in which someone has worked since.
+    good.git('worktree', 'add', '--quiet', '--detach', inHome('worktrees', mergedRun, 'coder-1'));
+    const wary = await world.json(['gc', '--dry-run', '--keep-days', '0']);
+    expect(wary.kept.filter(({ name }) => name === mergedRun).map(({ part }) => part)).toEqual(['worktrees', 'jobs']);
+    aged(inHome('jobs', mergedRun, 'outcome.json'), -1);
+
     const planned = await world.json(['gc', '--dry-run', '--keep-days', '0', '--history']);
-    const gone = [inHome('jobs', mergedRun), inHome('jobs', debate.debate_id), ...old];
+    const gone = [inHome('worktrees', mergedRun), inHome('jobs', mergedRun), inHome('jobs', debate.debate_id), ...old];
     expect(planned.removed.filter((path) => !path.includes('/trash/')).sort()).toEqual(gone.sort());
     expect(gone.every(existsSync)).toBe(true);
     expect(Object.fromEntries(planned.kept.map(({ name, reason }) => [name, reason]))).toEqual({
@@ -70,6 +79,7 @@ describe('gc', () => {
       [unsent.id]: 'it is live',
       [failedRun]: 'its idea is still open',
       [waitingRun]: 'it waits for a person',
+      [plan.result.run_id]: "it is its repository's latest autopilot run",
       'of-no-job': 'it may hold unsaved edits',
       'temporal.db': 'a job is live',
     });
@@ -79,7 +89,7 @@ describe('gc', () => {
     expect((await world.pilot(['gc', '--keep-days', '0'])).stdout).toMatch(
       /Freed .*closed 1 workflow of settled ideas/,
     );
-    expect(gone.some(existsSync)).toBe(false);
+    expect([gone.some(existsSync), good.git('worktree', 'list').includes(mergedRun)]).toEqual([false, false]);
     expect([readdirSync(inHome('decisions')).length, readdirSync(inHome('trash'))]).toEqual([answers - 1, []]);
     expect(await records()).toEqual(before);
 

@@ -65,7 +65,7 @@ async function prepareBatch(context: Context, options: BatchOptions, job: Job): 
     kind: 'batch',
     label,
     summary: label,
-    repo: options.repo === undefined ? undefined : name,
+    [options.repo === undefined ? 'fleet' : 'repo']: name,
   });
   job.writeJson(JOB_INPUT, { job: job.id, action, focus, actor, places, routes, parallel } satisfies BatchInput);
   acceptJob(job);

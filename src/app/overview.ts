@@ -26,6 +26,7 @@ export interface Failure {
   schedule?: string;
   label: string;
   repo?: string;
+  fleet?: string;
   at: string;
   reason: string | null;
 }
@@ -45,11 +46,12 @@ export interface Overview {
 
 const DAYS = 7;
 
-/** A fleet stands for its repositories too. One whose file cannot be read stands for itself. */
+/** A fleet stands for its repositories on this machine too. One whose file cannot be read stands for itself. */
 function withMembers({ cwd, env }: Context, places: Place[], unreadable: Overview['unreadable']): Place[] {
   const members = places.flatMap((place) => {
     try {
-      return place.fleet ? readFleet(place.fleet, cwd, env).repos.map((repo) => ({ repo })) : [];
+      const repos = place.fleet ? readFleet(place.fleet, cwd, env).repos : [];
+      return repos.flatMap((repo) => (existsSync(repo) ? [{ repo }] : []));
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       unreadable.push({ place, reason: error.message });
@@ -80,15 +82,15 @@ function doingOf(job: Job): string | null {
 function failuresOf(jobs: JobSummary[], schedules: ScheduleView[]): Failure[] {
   const scheduled = new Set(schedules.flatMap(({ runs }) => runs.map(({ id }) => id)));
   const seen = new Set<string>();
-  const ofJobs = jobs.flatMap(({ id, kind, repo, idea_id, label, state, reason, finished_at }): Failure[] => {
-    const work = [kind, repo, idea_id ?? (repo ? '' : label)].join('\n');
+  const ofJobs = jobs.flatMap(({ id, kind, repo, fleet, idea_id, label, state, reason, finished_at }): Failure[] => {
+    const work = [kind, repo ?? fleet, idea_id ?? (['discovery', 'autopilot'].includes(kind) ? '' : label)].join('\n');
     const counts = state === 'failed' && !seen.has(work) && !scheduled.has(id);
     seen.add(work);
-    return counts && finished_at ? [{ job_id: id, label, repo, at: finished_at, reason }] : [];
+    return counts && finished_at ? [{ job_id: id, label, repo, fleet, at: finished_at, reason }] : [];
   });
-  const ofSchedules = schedules.flatMap(({ name, action, repo, runs }): Failure[] => {
+  const ofSchedules = schedules.flatMap(({ name, action, repo, fleet, runs }): Failure[] => {
     const { state, ended_at: at, note = null } = runs.find(({ ended_at }) => ended_at) ?? {};
-    return state === 'failed' && at ? [{ schedule: name, label: action, repo, at, reason: note }] : [];
+    return state === 'failed' && at ? [{ schedule: name, label: action, repo, fleet, at, reason: note }] : [];
   });
   const recent = ofJobs.filter(({ at }) => Date.now() - Date.parse(at) < DAYS * DAY_MS);
   return [...ofSchedules, ...recent].sort((one, other) => Date.parse(other.at) - Date.parse(one.at));
@@ -119,8 +121,7 @@ export async function overview(context: Context, options: RepoOption): Promise<O
 
   const inbox = await inboxOf(context, places);
   const schedules = listSchedules(context).filter(({ repo, fleet }) => isShown(repo ?? fleet));
-  const ofSchedules = new Set(schedules.map(({ runs }) => runs[0]?.id));
-  const jobs = catalogOf(home).filter(({ id, repo }) => isShown(repo) || ofSchedules.has(id));
+  const jobs = catalogOf(home).filter(({ repo, fleet }) => isShown(repo ?? fleet));
   const ids = new Set(jobs.map(({ id }) => id));
   return {
     engine: { ...engineStatus(engine), installed: installationOf(engine) !== undefined },

@@ -81,9 +81,7 @@ function nameFor(given: string | undefined, action: BatchAction, place: Place): 
 /** Finds now, while a person is here, what would make every run fail. */
 async function checkCanRun(context: Context, action: BatchAction, { repo }: Place): Promise<void> {
   checkCanStart(context, 0);
-  if (action === ('discover' as string) && repo)
-    throw new UserError('"discover" looks across a fleet. Give --fleet, or schedule "run" for one repository.');
-  if (repo && (action === 'run' || action === 'implement-approved')) loadConfig(repo);
+  if (repo && action !== 'sync' && action !== 'export') loadConfig(repo);
   if (action === 'implement-approved')
     await chooseSandbox({ ...context.env, [spendSettings.scheduled.name]: '1' }, context.say);
 }

@@ -49,9 +49,9 @@ export function renderStatus(overview: Overview, all = false): string {
     ].join('\n'),
     section(
       'Running',
-      running.map(({ id, repo, created_at, label, doing }) => [
+      running.map(({ id, repo, fleet, created_at, label, doing }) => [
         id,
-        lastName(repo ?? ''),
+        lastName(repo ?? fleet ?? ''),
         span(created_at),
         oneLine(label, 40),
         oneLine(doing ?? '', 40),
@@ -71,9 +71,9 @@ export function renderStatus(overview: Overview, all = false): string {
     ),
     section(
       'Failed',
-      failed.map(({ job_id, schedule, repo, at, reason }) => [
+      failed.map(({ job_id, schedule, repo, fleet, at, reason }) => [
         job_id ?? `schedule ${schedule}`,
-        lastName(repo ?? ''),
+        lastName(repo ?? fleet ?? ''),
         `${span(at)} ago`,
         oneLine(reason ?? '', all ? 2000 : 70),
       ]),

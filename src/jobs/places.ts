@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { JobRecord } from '../core/job.ts';
 import { sha256 } from '../system/digest.ts';
 import { namesIn, readJsonIfPresent, writeWhole } from '../system/files.ts';
 
@@ -7,6 +8,11 @@ import { namesIn, readJsonIfPresent, writeWhole } from '../system/files.ts';
 export type Place = { repo: string; fleet?: undefined } | { fleet: string; repo?: undefined };
 
 export const pathOf = (place: Place): string => place.repo ?? place.fleet;
+
+export function placeOfJob({ repo, fleet }: Pick<JobRecord, 'repo' | 'fleet'>): Place | undefined {
+  if (repo) return { repo };
+  return fleet ? { fleet } : undefined;
+}
 
 /** Lets `status` and `gc` find the place later. It makes no home folder. */
 export function rememberPlace(home: string, place: Place): void {

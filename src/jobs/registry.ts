@@ -6,12 +6,13 @@ import { errorCode, namesIn, readIfPresent, writeWhole } from '../system/files.t
 import { isRunning } from '../system/liveness.ts';
 import { stopProcess } from '../system/supervised.ts';
 import { accessFolder, Job, type JobAccess } from './job.ts';
-import { rememberPlace } from './places.ts';
+import { placeOfJob, rememberPlace } from './places.ts';
 
 /** Makes a job's folder. When its id is taken, the job gets that id with the next free `-N`. */
 export function createJob(home: string, record: Omit<JobRecord, 'schema' | 'created_at'>, access: JobAccess): Job {
   mkdirSync(join(home, 'jobs'), { recursive: true });
-  if (record.repo) rememberPlace(home, { repo: record.repo });
+  const place = placeOfJob(record);
+  if (place) rememberPlace(home, place);
   for (let number = 1; ; number++) {
     const job = new Job(home, number === 1 ? record.id : `${record.id}-${number}`);
     try {

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { currentRun } from '../autopilot/current.ts';
 import { isSettled, type Status } from '../core/ideas/lifecycle.ts';
+import { Guest } from '../hosts/guest.ts';
 import type { JobSummary } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
-import { knownPlaces, type Place } from '../jobs/places.ts';
-import { liveJobs } from '../jobs/registry.ts';
+import { type Place, pathOf, placeOfJob } from '../jobs/places.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { namesIn, readJsonIfPresent } from '../system/files.ts';
@@ -33,9 +33,13 @@ export async function statusesIn(ledger: Ledger): Promise<Map<string, Status>> {
   return new Map(ideas.flatMap(({ idea_id, status, conflict }) => (conflict ? [] : [[idea_id, status]])));
 }
 
-/** The jobs whose results a live job or a schedule has yet to collect. */
-function awaitedJobs(home: string): Set<string> {
-  const offspring = liveJobs(home).flatMap((job) =>
+/** The jobs whose results have yet to be collected: by a job that can go on, by another host, or by a schedule. */
+function awaitedJobs(home: string, catalog: JobSummary[]): Set<string> {
+  const parents = [
+    ...catalog.filter(({ state }) => state === 'running' || state === 'paused').map(({ id }) => new Job(home, id)),
+    ...namesIn(join(home, 'guests')).map((id) => new Guest(home, id)),
+  ];
+  const offspring = parents.flatMap((job) =>
     namesIn(job.path('offspring'))
       .filter((part) => !part.includes('.'))
       .flatMap((part) => namesIn(job.path(`offspring/${part}`))),
@@ -44,19 +48,17 @@ function awaitedJobs(home: string): Set<string> {
 }
 
 /** Returns the test of why a job's folder must stay, whatever its age. In doubt, it stays. */
-export function needsIn(home: string): (job: JobSummary) => Promise<string | undefined> {
-  const awaited = awaitedJobs(home);
+export function needsIn(home: string, catalog: JobSummary[]): (job: JobSummary) => Promise<string | undefined> {
+  const awaited = awaitedJobs(home, catalog);
   const unexported = new Set(engineFolders(home).flatMap((folder) => unexportedIn(folder).map(({ job }) => job)));
-  const fleets = knownPlaces(home).filter(({ fleet }) => fleet);
   const ledgers = new Map<string, Promise<Map<string, Status>>>();
 
-  async function statusOf(ideaId: string, repo: string | undefined): Promise<Status | undefined> {
-    for (const ledger of [...(repo && existsSync(repo) ? [{ repo }] : []), ...fleets].map(ledgerAt)) {
-      if (!ledgers.has(ledger.file)) ledgers.set(ledger.file, statusesIn(ledger));
-      const status = (await ledgers.get(ledger.file))?.get(ideaId);
-      if (status) return status;
-    }
-    return undefined;
+  async function statusOf(job: JobSummary): Promise<Status | undefined> {
+    const place = placeOfJob(job);
+    if (!place || !existsSync(pathOf(place))) return undefined;
+    const ledger = ledgerAt(place);
+    if (!ledgers.has(ledger.file)) ledgers.set(ledger.file, statusesIn(ledger));
+    return (await ledgers.get(ledger.file))?.get(job.idea_id ?? '');
   }
 
   function autopilotNeed({ id, state }: JobSummary): string | undefined {
@@ -66,14 +68,14 @@ export function needsIn(home: string): (job: JobSummary) => Promise<string | und
   }
 
   return async (job) => {
-    const { id, kind, state, repo, idea_id } = job;
+    const { id, kind, state } = job;
     if (!job.finished_at || existsSync(new Job(home, id).accessFile)) return 'it is live';
-    if (awaited.has(id)) return 'a live job waits for its result';
+    if (awaited.has(id)) return 'another job waits for its result';
     if (unexported.has(id)) return 'its history is not exported yet';
     if (kind === 'autopilot') return autopilotNeed(job);
     if (state === 'paused') return 'it waits for a person';
-    if (!idea_id || ['debate', 'dedup', 'merge'].includes(kind)) return undefined;
-    const status = await statusOf(idea_id, repo);
+    if (kind !== 'implement' && kind !== 'fleetImplement') return undefined;
+    const status = await statusOf(job);
     if (!status) return 'its idea is in no ledger that can be read';
     return isSettled(status) ? undefined : 'its idea is still open';
   };

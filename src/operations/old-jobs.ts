@@ -6,7 +6,6 @@ import { gitIn } from '../git/git.ts';
 import { Worktree } from '../git/worktree.ts';
 import { catalogOf } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
-import { rememberPlace } from '../jobs/places.ts';
 import { acceptJob, archiveOf } from '../jobs/registry.ts';
 import { worktreePath } from '../jobs/workspace.ts';
 import { addToJob, HISTORY } from '../provenance/history-file.ts';
@@ -30,11 +29,9 @@ const RECENT_MS = 3_600_000;
 function keepHistory(job: Job): void {
   const { record } = job;
   if (!job.has(HISTORY)) return;
-  if (record.repo && existsSync(record.repo)) {
-    rememberPlace(job.home, { repo: record.repo });
-    addToJob(job, []);
-    return;
-  }
+  // This writes the run folder's copy again if `git clean` has taken it.
+  addToJob(job, []);
+  if (record.repo && existsSync(record.repo)) return;
   const archived = new Job(archiveOf(job.home), job.id);
   archived.writeJson('job.json', { ...record, label: record.summary });
   copyFileSync(job.path(HISTORY), archived.path(HISTORY));
@@ -70,7 +67,7 @@ export async function jobHoldings(home: string, limits: JobLimits): Promise<Hold
   const ids = namesIn(join(home, 'jobs'));
   const finishedAt = ({ finished_at }: { finished_at: string | null }): number => Date.parse(finished_at ?? '') || 0;
   const catalog = catalogOf(home).sort((one, other) => finishedAt(other) - finishedAt(one));
-  const whyNeeded = needsIn(home);
+  const whyNeeded = needsIn(home, catalog);
   const trees = new Set(namesIn(join(home, 'worktrees')));
   const holdings: Holding[] = [];
   const newer = { jobs: 0, bytes: 0 };
