@@ -116,6 +116,9 @@ describe('ideas verify', () => {
     expect(await given(replacing('Build it', 'Do not'))).toEqual(['edited 5']);
     expect(await given(replacing(/"chain":.*?"hash":"\w+"\},(?=.*"two")/, ''))).toEqual(['edited 15']);
     expect(await given((lines) => lines.toSpliced(14, 1))).toEqual(['removed 15']);
+    expect(await given((lines) => lines.toSpliced(14, 2, lines[15], lines[14]))).toEqual(['moved 16']);
+    const altered = (lines) => lines.toSpliced(4, 0, lines[4].replace('Build it', 'Do not'));
+    expect(await given(altered)).toEqual(['edited 5']);
     expect(await given((lines) => lines.toSpliced(11, 1))).toEqual(['conflict 12', 'removed 13']);
     expect(await given((lines) => ['<<<<<<<', ...lines, 'null'])).toEqual(['damaged 1', 'damaged 18']);
     expect((await repo.pilot(['ideas', 'verify'])).stdout).toContain('events.jsonl:1: it is not JSON');
@@ -143,6 +146,25 @@ describe('ideas verify', () => {
     expect(await problems(repo)).toEqual([]);
     editLines(repo, (lines) => lines.filter((line) => !line.includes('on main')));
     expect(await problems(repo)).toEqual(['removed 7']);
+  });
+
+  test("counts a merge once when other clones' syncs saw it too, in any order", async () => {
+    const repo = justMerged();
+    const sighting = (event_id) => {
+      const fields = { event: 'merge_observed_external', event_id, outcome: { type: 'merge_external' } };
+      return JSON.stringify({ ...repo.events()[12], ...fields });
+    };
+    const [early, late] = [sighting('evt-early'), sighting('evt-late')];
+    const merges = async () =>
+      (await repo.json(['ideas', 'show', MERGED])).outcomes
+        .map(({ type }) => type)
+        .filter((type) => /^merge/.test(type));
+    const own = await merges();
+    editLines(repo, (lines) => [...lines.toSpliced(11, 0, early), late]);
+    expect([await problems(repo), await merges()]).toEqual([[], own]);
+    editLines(repo, (lines) => [...lines.slice(0, 12), late]);
+    await repo.json(['ideas', 'outcome', MERGED, '--metric', 'kept=true']);
+    expect([await problems(repo), await merges()]).toEqual([[], ['merge_external']]);
   });
 
   test('notices a changed idea.json, which rebuild mends', async () => {

@@ -28,7 +28,7 @@ function related({ dedup_rationale, scores }: IdeaContext): string {
 export function renderContext(idea: IdeaContext): string {
   return paragraphs(
     `${idea.idea_id}: ${oneLine(idea.title ?? '(no title)')}\nStatus: ${idea.status}, updated ${idea.updated_at}`,
-    idea.summary ?? undefined,
+    idea.summary ? indented(idea.summary) : undefined,
     related(idea),
     `Decisions\n${noteList(idea.decisions)}`,
     `Findings\n${noteList(idea.findings)}`,

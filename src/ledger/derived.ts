@@ -8,7 +8,7 @@ import { eventsIn, type IdeaHistory, type ParsedLedger, replay, textOf } from '.
 import { type IdeaSummary, summarize } from './summary.ts';
 
 /** Raised when the index changes its form, so that one made by another version counts as stale. */
-const FORMAT = 5;
+const FORMAT = 6;
 
 /** Which ledger file the derived files were made from, and what was found in it. */
 interface Stamp {

@@ -1,5 +1,6 @@
 import { rootMessage } from '../core/errors.ts';
 import { applyEvent } from '../core/ideas/apply.ts';
+import type { Status } from '../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 
 export const IDEA_ID = /^idea-[0-9a-f]{12}$/;
@@ -76,6 +77,22 @@ export function parseLedger(bytes: Buffer, damaged: (line: number, problem: stri
   return ledger;
 }
 
+/** The statuses in which the ledger already knows what such an event saw on the forge. */
+const SIGHTINGS: Partial<Record<LedgerEvent['event'], Status[]>> = {
+  merge_observed_external: ['merged', 'reverted'],
+  idea_closed: ['closed'],
+  merge_approval_invalidated: ['implemented', 'changes_requested', 'merged', 'closed', 'reverted'],
+  forge_sync: ['implementing', 'implementation_failed', 'closed', 'reverted'],
+};
+
+/** Each clone that runs `sync` records what it sees, and a union merge keeps them all. They contradict nobody. */
+function isOldNews(idea: Idea, event: LedgerEvent, all: LedgerEvent[]): boolean {
+  if (!Object.hasOwn(SIGHTINGS, event.event)) return false;
+  // The clone that merged knows more than one that saw the merge, whichever line comes first.
+  if (event.event === 'merge_observed_external' && all.some((one) => one.event === 'merge_completed')) return true;
+  return SIGHTINGS[event.event]?.includes(idea.status) === true;
+}
+
 /** Adds up one idea's events. The first is its proposal. */
 export function replay(all: LedgerEvent[]): IdeaHistory {
   const events: LedgerEvent[] = [];
@@ -88,7 +105,7 @@ export function replay(all: LedgerEvent[]): IdeaHistory {
       event.event === 'implementation_approved' &&
       event.approval_digest !== undefined &&
       event.approval_digest === idea?.implementation_approval?.digest;
-    if (seen.has(event.event_id) || repeatsApproval) continue;
+    if (seen.has(event.event_id) || repeatsApproval || (idea && isOldNews(idea, event, all))) continue;
     seen.add(event.event_id);
     try {
       idea = applyEvent(idea, event);

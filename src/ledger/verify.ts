@@ -2,7 +2,7 @@ import { type ChainedEvent, followed, hashOf } from './chain.ts';
 import { eventsIn, type ParsedLedger, replay } from './replay.ts';
 
 export interface LedgerProblem {
-  kind: 'damaged' | 'torn' | 'edited' | 'removed' | 'conflict' | 'derived';
+  kind: 'damaged' | 'torn' | 'edited' | 'removed' | 'moved' | 'conflict' | 'derived';
   /** In events.jsonl, from 1. */
   line?: number;
   idea_id?: string;
@@ -20,7 +20,7 @@ export interface LedgerCheck {
 }
 
 function ideaProblems(idea_id: string, events: ChainedEvent[], numbers: number[]): LedgerProblem[] {
-  const rows = events.map((event, index) => ({ event, line: numbers[index], hash: hashOf(event) }));
+  const rows = events.map((event, index) => ({ event, line: numbers[index] as number, hash: hashOf(event) }));
   const byId = new Map<string, typeof rows>();
   for (const row of rows) byId.set(row.event.event_id, [...(byId.get(row.event.event_id) ?? []), row]);
   const problems = new Map<string, LedgerProblem>();
@@ -35,9 +35,13 @@ function ideaProblems(idea_id: string, events: ChainedEvent[], numbers: number[]
       continue;
     }
     for (const [id, hash] of followed(row.event)) {
-      const found = byId.get(id) ?? [];
-      if (!found[0]) add('removed', row.line, id, `the event before this one of ${idea_id}, ${id}, was removed`);
-      else if (!found.some((earlier) => earlier.hash === hash)) edited(found[0]);
+      const [used, ...copies] = byId.get(id) ?? [];
+      // Replay uses the first line with an id. Two branches may each have written that event, but then both are chained.
+      const hasTwin = used?.event.chain && copies.some((copy) => copy.hash === hash);
+      if (!used) add('removed', row.line, id, `the event before this one of ${idea_id}, ${id}, was removed`);
+      else if (used.hash !== hash && !hasTwin) edited(used);
+      else if (used.line > row.line)
+        add('moved', used.line, id, `${used.event.event} of ${idea_id} was moved: it belongs before line ${row.line}`);
     }
   }
   for (const conflict of replay(events).conflicts) {
