@@ -38,6 +38,24 @@ function runsOf(context: Context, root: string | undefined, jobs: Job[]): Judged
   return [...ids].flatMap((id) => store.read(id) ?? []).map((run) => ({ ...run, defective: defects.get(run.run_id) }));
 }
 
+/** A clone has a run's committed files, and a repository that was moved leaves its history in the job's folder too. */
+function distinct(copies: JudgedRun[]): JudgedRun[] {
+  const fullest = copies.toSorted(
+    (one, other) => other.calls.length - one.calls.length || other.negotiation.length - one.negotiation.length,
+  );
+  const byMark = new Map<string, JudgedRun>();
+  for (const run of fullest) {
+    // Repositories of one name give the same ids to different runs.
+    const marks = [run.started_at, run.negotiation[0]?.recorded_at].flatMap((at) =>
+      typeof at === 'string' ? `${run.run_id} ${at}` : [],
+    );
+    const kept = marks.map((mark) => byMark.get(mark)).find(Boolean) ?? run;
+    kept.defective ||= run.defective ?? kept.defective;
+    for (const mark of marks.length > 0 ? marks : [run.run_id]) byMark.set(mark, kept);
+  }
+  return [...new Set(byMark.values())];
+}
+
 /** How each provider and model has done: in this home folder's jobs and the enclosing repository, or only in `repo`. */
 export async function stats(context: Context, options: RepoOption): Promise<Stats> {
   const here = await repositoryFor(context, options).catch((error) => {
@@ -47,13 +65,6 @@ export async function stats(context: Context, options: RepoOption): Promise<Stat
   const jobs = groupBy([...acceptedJobs(home), ...archivedJobs(home)], (job) => job.record.repo);
   const known = [...jobs.keys(), ...knownPlaces(home).flatMap(({ repo }) => repo ?? [])];
   const roots = new Set([here?.root, ...(options.repo === undefined ? known : [])]);
-  // Clones of one repository hold the same committed runs.
-  const runs = new Map<string, JudgedRun>();
-  for (const root of roots) {
-    for (const run of runsOf(context, root, jobs.get(root) ?? [])) {
-      const key = `${run.run_id} ${run.negotiation[0]?.recorded_at ?? run.started_at}`;
-      if (!runs.get(key)?.usage && run.calls.length + run.negotiation.length > 0) runs.set(key, run);
-    }
-  }
-  return statsOf([...runs.values()]);
+  const copies = [...roots].flatMap((root) => runsOf(context, root, jobs.get(root) ?? []));
+  return statsOf(distinct(copies.filter(({ calls, negotiation }) => calls.length + negotiation.length > 0)));
 }

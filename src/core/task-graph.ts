@@ -55,6 +55,8 @@ export interface TaskState {
   attempt: number;
   /** Failed attempts. */
   retries: number;
+  /** The same, but not set back to 0 when the task is given fresh tries. */
+  failures?: number;
   /** Set when the last attempt's work still stands, so that the next try goes on from it and calls no coder. */
   resumable?: boolean;
   provider?: string;

@@ -139,6 +139,7 @@ function stateAfter(job: Job, { task, attempt }: Attempt, state: TaskState, end:
   return {
     status: end.final || retries >= policyOf(job).attempts ? 'failed' : 'pending',
     retries,
+    failures: (state.failures ?? 0) + 1,
     setback: end.setback,
     resumable,
   };

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { FailureKind } from '../core/errors.ts';
 import type { CallResult, Ending, Progress } from '../core/job.ts';
-import { type Entry, spentIn } from '../core/provenance/history.ts';
+import { type Entry, ofType, spentIn } from '../core/provenance/history.ts';
 import { groupBy } from '../core/provenance/run.ts';
 import { parseProviderSpec } from '../core/provider-spec.ts';
 import { oneLine } from '../core/text.ts';
@@ -16,6 +16,7 @@ import type { UsageRow } from '../spend/tally.ts';
 import { sha256 } from '../system/digest.ts';
 import { namesIn, readIfPresent } from '../system/files.ts';
 import { jsonLines } from '../system/line-reader.ts';
+import { HISTORY, readHistory } from './history-file.ts';
 
 // What was paid for is read from the job's folder, which has it even when Temporal's database was lost in mid-run.
 
@@ -73,7 +74,7 @@ function callEntries(job: Job): Entry<'call'>[] {
 function taskEntries(job: Job): Entry<'task'>[] {
   const landings = new Map(landingsOf(job).map((landing, index) => [landing.task, { ...landing, place: index + 1 }]));
   return tasksOf(job).flatMap(({ id, title, role }): Entry<'task'> | [] => {
-    const { status, retries, attempt } = stateOf(job, id);
+    const { status, failures = 0, attempt } = stateOf(job, id);
     const landing = landings.get(id);
     if (attempt === 0) return [];
     return {
@@ -84,15 +85,28 @@ function taskEntries(job: Job): Entry<'task'>[] {
       title: oneLine(job.redact(title)),
       role,
       status: landing ? 'verified' : status,
-      failed_attempts: retries,
+      failed_attempts: failures,
       commit: landing?.changed ? landing.commit : null,
       landed: landing?.place ?? null,
     };
   });
 }
 
+/** Tasks that were on record before the coding started over. Their commits are no longer part of the run. */
+function setAsideEntries(job: Job): Entry<'task'>[] {
+  const current = new Set(tasksOf(job).map(({ id }) => id));
+  return ofType(readHistory(job.path(HISTORY)), 'task')
+    .filter(({ task }) => !current.has(task))
+    .map((entry) => ({ ...entry, commit: null, landed: null }));
+}
+
 /** A live job's finished calls, and the tasks that it has begun. */
-export const workEntries = (job: Job): Entry[] => [jobEntry(job), ...callEntries(job), ...taskEntries(job)];
+export const workEntries = (job: Job): Entry[] => [
+  jobEntry(job),
+  ...callEntries(job),
+  ...taskEntries(job),
+  ...setAsideEntries(job),
+];
 
 function debateEntry(job: Job, { summary }: DebateOutcome): Entry<'debate'> {
   const { idea_id } = job.record;
