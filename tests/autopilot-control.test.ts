@@ -109,6 +109,7 @@ describe('a spent quota', () => {
       status: 'completed',
       tasks: [{ retries: 0 }, { retries: 0 }],
     });
+    expect((await repo.pilot(['why', 'one.txt:1'])).stdout).toMatch(/Coded by c.*\n.*Part of it may be by a,/);
   });
 
   test('is waited out with --auto-wait, by the supervisor and the reviewer too', async () => {

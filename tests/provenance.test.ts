@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, readdirSync, rmSync } from 'node:fs';
+import { appendFileSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { autopilotRepo, byTask, task, WRITE } from './support/autopilot.ts';
@@ -39,13 +39,18 @@ function commit(repo, file, text, message = 'By hand') {
   repo.git('commit', '--author', 'Ann <ann@example.com>', '-m', message);
 }
 
-/** Commits the ledger, and gives what someone else has: no runs' histories, no job folders, no kept refs. */
-function cloneOf(repo, ...flags) {
-  repo.git('add', '--all');
-  repo.git('commit', '--allow-empty', '-m', 'Ledger');
+/** What someone else has: no runs' histories, no job folders, no kept refs. */
+function plainClone(repo, ...flags) {
   const options = { cwd: world.fresh('clone'), env: { E3D_PILOT_HOME: world.fresh('home') } };
   repo.git('clone', '--no-local', '--single-branch', ...flags, repo.path, options.cwd);
   return options;
+}
+
+/** The same, once the ledger has been committed. */
+function cloneOf(repo, ...flags) {
+  repo.git('add', '--all');
+  repo.git('commit', '--allow-empty', '-m', 'Ledger');
+  return plainClone(repo, ...flags);
 }
 
 describe('an idea', () => {
@@ -178,6 +183,10 @@ describe('an idea', () => {
       caveat: expect.stringContaining('sync'),
     });
 
+    repo.git('commit', '--amend', '-m', repo.git('log', '--format=%B', `HEAD^..${result.branch}`));
+    const unsynced = await repo.pilot(['why', 'app.txt'], plainClone(repo));
+    expect(unsynced.stdout).toMatch(/wrote 0 of.*cannot tell who wrote 3 lines.*is a squash.*ideas sync/s);
+
     await repo.json(['ideas', 'sync']);
     repo.git('mv', 'app.txt', 'moved "é".txt');
     repo.git('commit', '-m', 'Move');
@@ -203,6 +212,39 @@ describe('an idea', () => {
     await Promise.all(
       refusals.map(async ([target, message]) => expectRefusal(await repo.pilot(['why', target]), message)),
     );
+  });
+
+  test('stays true when its run is coded again, and its lines and its repository move', async () => {
+    const line = 'export const aLineLongEnoughForGitToFollow = "wherever it is moved";';
+    const add = `case $E3D_PILOT_TASK in repair-1) echo mend >>app.txt;; *) echo '${line}' >>app.txt;; esac`;
+    const checked = draft(phase(1, 'app.txt', 'runner:verify=grep -q export app.txt'));
+    world.provider('a', { draft: checked, execute: firstTime('a', 'echo wrong >>app.txt', add) });
+    world.provider('c', { review: verdict('blocked') });
+    const repo = world.repo({ config: { max_repair_rounds: 1 }, files: { 'app.txt': 'a first line\n'.repeat(20) } });
+    const { id } = await repo.implement();
+    world.provider('c');
+    const { branch } = await repo.json(['ideas', 'repair-run', id, '--from-stage', 'execute']);
+    repo.git('mv', 'app.txt', 'a $name.txt');
+    repo.git('commit', '-m', 'Rename');
+    repo.git('cherry-pick', branch);
+    expect(await originOf(repo, 'HEAD')).toMatchObject({ authorship: 'produced', tasks: [] });
+    repo.git('reset', '--keep', 'HEAD^');
+    await repo.json(['ideas', 'approve-merge', id]);
+    await repo.json(['ideas', 'merge', id]);
+
+    expect((await originOf(repo, 'HEAD')).tasks).toMatchObject([{ task: 'phase-1', failed_attempts: 1 }]);
+    expect((await repo.pilot(['why', 'a $name.txt'])).stdout).toMatch(/\n21 .*a, phase-1.*why 'a \$name.txt:21'/s);
+    write(join(repo.path, 'a $name.txt'), 'a first line\n'.repeat(20));
+    repo.git('add', 'a $name.txt');
+    commit(repo, 'other.txt', `  ${line}\n`);
+    expect((await repo.pilot(['why', 'other.txt:1'])).stdout).toMatch(
+      /Last changed by Ann, but perhaps only moved.*already in a \$name.txt.*Written by: a, phase-1/s,
+    );
+
+    const stats = await repo.json(['stats']);
+    const moved = world.fresh('moved');
+    renameSync(repo.path, moved);
+    expect(await world.json(['stats'], { cwd: moved })).toEqual(stats);
   });
 });
 

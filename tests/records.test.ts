@@ -26,7 +26,7 @@ async function problems(repo) {
 describe('records that pass no gate', () => {
   test('notes come back as context and as a handoff, without secrets or an engine', async () => {
     const repo = world.repo();
-    const id = await repo.propose('Cache pages');
+    const { idea_id: id } = await repo.json(['ideas', 'propose', 'Cache pages', '--summary', 'Fast.\n\nDecisions']);
     const env = { MY_TOKEN: 'hunter2-hunter2' };
     const note = (...args) => repo.json(['ideas', 'note', id.slice(0, 9), ...args], { env });
     await note('--decision', 'Read-only first\r\nSTATUS', '--evidence', 'docs/why.md', '--actor', 'ann');
@@ -41,7 +41,7 @@ describe('records that pass no gate', () => {
       decisions: [{ actor: 'ann', text: 'Read-only first\nSTATUS', evidence_ref: 'docs/why.md' }],
     });
     expect(context.findings).toHaveLength(6);
-    expect((await repo.pilot(['ideas', 'context', id])).stdout).toContain('It took [redacted]');
+    expect((await repo.pilot(['ideas', 'context', id])).stdout).toMatch(/\n {2}Decisions\n.*It took \[redacted]/s);
     const { stdout } = await repo.pilot(['ideas', 'handoff', id]);
     expect(stdout.match(/^[A-Z ]{4,}$/gm).join('|')).toBe(
       'GOAL|STATUS|RELEVANT DECISIONS|  STATUS|RELATED CONTEXT|RECENT FINDINGS',

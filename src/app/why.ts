@@ -3,13 +3,7 @@ import { relative, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import { PUBLISHED } from '../core/ideas/lifecycle.ts';
-import {
-  type Attribution,
-  type Background,
-  type Commit,
-  directAttribution,
-  indirectAttribution,
-} from '../core/provenance/attribution.ts';
+import type { Attribution, Background, Commit } from '../core/provenance/attribution.ts';
 import { isDefect } from '../core/provenance/defects.ts';
 import { groupBy, lastReviews, objectionsOf, type Run, type RunTask } from '../core/provenance/run.ts';
 import { ledgerTrace } from '../core/provenance/trace.ts';
@@ -17,7 +11,7 @@ import { parseSpec } from '../core/spec.ts';
 import { count, oneLine } from '../core/text.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
 import type { LedgerView } from '../ledger/ledger.ts';
-import { type Blamed, blame, readCommits } from '../provenance/blame.ts';
+import { type Blamed, blame, formerPlace, readCommits } from '../provenance/blame.ts';
 import { Origins } from '../provenance/origins.ts';
 import { isInside } from '../system/files.ts';
 import type { Context } from './context.ts';
@@ -45,6 +39,8 @@ export interface Origin {
   /** For lines, more than one means that it was one of these. */
   tasks: (RunTask & { phase: string | null })[];
   caveat: string | null;
+  /** For one line: where its text already stood, if that commit may only have moved, copied or indented it. */
+  earlier: (Pick<Origin, 'authorship' | 'commit' | 'source_commit' | 'tasks'> & { path: string; line: number }) | null;
 }
 
 export interface Why {
@@ -117,6 +113,7 @@ function originOf({ authorship, source, tasks, caveat }: Attribution, lines: Bla
     run_ids: [...new Set(tasks.length > 0 ? tasks.map(({ run_id }) => run_id) : from?.trailers.runs)],
     tasks: tasks.map((task) => ({ ...task, phase: phaseOf(task) })),
     caveat: caveat ?? null,
+    earlier: null,
   };
 }
 
@@ -136,6 +133,16 @@ async function blameFile({ git, root }: Repository, path: string, line?: number)
   if (line < 1 || line > lines.length)
     throw new UserError(`${path} has ${count(lines.length, 'line')}, so there is no line ${line}. Lines count from 1.`);
   return [await blame(git, path, { line }), oneLine(lines[line - 1] as string)];
+}
+
+async function earlierOrigin({ git }: Repository, finder: Origins, line: Blamed): Promise<Origin['earlier']> {
+  const place = await formerPlace(git, line);
+  const [made] = await readCommits(git, place?.sha ? [place.sha] : []);
+  if (!place || !made) return null;
+  const background = await finder.background(made);
+  const [[found]] = (await finder.ofLines(background, place.path, [place])) as [[Attribution, Blamed[]]];
+  const { authorship, commit, source_commit, tasks } = originOf(found, [place], background);
+  return { path: place.path, line: place.lineThere, authorship, commit, source_commit, tasks };
 }
 
 /** A pull request that was squashed elsewhere leaves no trace in its commit, until `sync` has seen it. */
@@ -174,17 +181,21 @@ export async function why(context: Context, options: RepoOption & { target: stri
   const explain = async (commit: Commit): Promise<void> => {
     const background = await finder.background(commit);
     backgrounds.push(background);
-    if (sha) origins.push(originOf(directAttribution(background) ?? indirectAttribution(background), [], background));
+    if (sha) origins.push(originOf(await finder.ofCommit(background), [], background));
     for (const [name, group] of groupBy(byCommit.get(commit.sha) ?? [], (blamed) => blamed.path)) {
       for (const [found, part] of await finder.ofLines(background, name, group))
         origins.push(originOf(found, part, background));
     }
   };
-  await pLimit(COMMITS_AT_ONCE).map(commits, explain);
+  const [earlier] = await Promise.all([
+    line && lines[0] ? earlierOrigin(repository, finder, lines[0]) : null,
+    pLimit(COMMITS_AT_ONCE).map(commits, explain),
+  ]);
 
   origins.sort((one, other) => (one.lines[0]?.[0] ?? 0) - (other.lines[0]?.[0] ?? 0));
   const [only] = origins;
-  if (origins.length === 1 && only?.authorship === 'other') only.caveat = syncHint(view);
+  if (only) only.earlier = earlier;
+  if (origins.length === 1 && !earlier && only?.authorship === 'other') only.caveat = syncHint(view);
   const ordered = origins.flatMap(({ commit }) => backgrounds.find((one) => one.commit.sha === commit?.sha) ?? []);
   const ideas = new Map(
     ordered.flatMap(({ history, runs }) => (history ? [[history.idea.idea_id, { history, runs }]] : [])),

@@ -1,5 +1,6 @@
 import type { Origin, Why } from '../app/why.ts';
 import { shortSha } from '../core/ideas/pull.ts';
+import { shellLine } from '../core/shell.ts';
 import { count, oneLine, paragraphs } from '../core/text.ts';
 import { table } from './output.ts';
 import { debateBranch, outcomeLine, proposalLine, remarkLine, reviewLine } from './trace-view.ts';
@@ -7,9 +8,13 @@ import { type Branch, listed, node, section, spentText, tree, voice } from './tr
 
 const NO_HISTORY = 'not recorded in this clone';
 
-function verdict({ authorship, tasks, commit, source_commit, lines }: Origin): string {
+function verdict({ authorship, tasks, commit, source_commit, lines, earlier }: Origin): string {
   const coders = [...new Set(tasks.filter(({ provider }) => provider).map(voice))];
   const by = coders.length > 0 ? `, with ${coders.join(lines.length > 0 ? ' or ' : ' and ')}` : '';
+  if (earlier && authorship !== 'unknown') {
+    const who = authorship === 'produced' ? `e3d-pilot${by}` : (source_commit ?? commit)?.author;
+    return `Last changed by ${who}, but perhaps only moved, copied or indented.`;
+  }
   return {
     produced: `Written by e3d-pilot${by}.`,
     observed: `Not written by e3d-pilot. It came with an idea's pull request${source_commit ? `, from ${source_commit.author}` : ''}.`,
@@ -26,7 +31,7 @@ const commitLine = ({ sha, subject, author, date }: NonNullable<Origin['commit']
 const gist = (phase: string): string => oneLine(phase.replace(/<!--.*?-->|^#+ .*$/gm, ''), 200);
 
 function taskBranch(task: Origin['tasks'][0]): Branch {
-  const { failed_attempts: failed, reviewers, phase, usage } = task;
+  const { failed_attempts: failed, took_over_from, reviewers, phase, usage } = task;
   return node(
     `Task ${task.task}${task.title ? `: ${task.title}` : ''}`,
     listed(
@@ -34,6 +39,8 @@ function taskBranch(task: Origin['tasks'][0]): Branch {
       failed !== null && (failed === 0 ? 'at the first attempt' : `after ${count(failed, 'failed attempt')}`),
       usage && spentText(usage),
     ),
+    took_over_from.length > 0 &&
+      `Part of it may be by ${took_over_from.join(' or ')}, which ran out of quota in the same attempt`,
     reviewers.length > 0 && `Approved by ${reviewers.join(', ')}`,
     phase && gist(phase) && `The spec says: ${gist(phase)}`,
   );
@@ -73,8 +80,15 @@ function ideaBranch(idea: Why['ideas'][0]): Branch {
   );
 }
 
+const earlierBranch = (earlier: NonNullable<Origin['earlier']>): Branch =>
+  node(
+    `The same text was already in ${earlier.path}`,
+    `Written by: ${authorOf(earlier)}`,
+    earlier.commit && `Commit ${commitLine(earlier.commit)}`,
+  );
+
 function renderOrigin({ path, line, text, ideas, runs }: Why, origin: Origin): string {
-  const { commit, source_commit, tasks, idea_id, run_ids, authorship } = origin;
+  const { commit, source_commit, tasks, idea_id, run_ids, authorship, earlier } = origin;
   const idea = ideas.find((one) => one.idea_id === idea_id);
   const isOpen = path !== null && (tasks.length > 1 || authorship === 'unknown');
   // A later run on a pull request keeps to the spec that an earlier one agreed.
@@ -82,8 +96,9 @@ function renderOrigin({ path, line, text, ideas, runs }: Why, origin: Origin): s
     ({ run_id, state, objections }) => run_ids.includes(run_id) || (state !== 'failed' && objections.length > 0),
   );
   const story = node(
-    verdict(origin) + (origin.caveat ? ` ${origin.caveat}` : ''),
+    [verdict(origin), origin.caveat].filter(Boolean).join(' '),
     commit && node(`Commit ${commitLine(commit)}`, source_commit && `Made from ${commitLine(source_commit)}`),
+    earlier && earlierBranch(earlier),
     ...(isOpen ? [section('It may come from', tasks.map(taskBranch))] : tasks.map(taskBranch)),
     ...(authorship === 'observed' ? [] : shown.map(runBranch)),
     ...run_ids
@@ -94,7 +109,7 @@ function renderOrigin({ path, line, text, ideas, runs }: Why, origin: Origin): s
   return paragraphs(path !== null && `${oneLine(path)}${line ? `:${line}  ${text}` : ''}`, tree(story)).trimEnd();
 }
 
-function authorOf(origin: Origin): string {
+function authorOf(origin: Pick<Origin, 'authorship' | 'tasks' | 'commit' | 'source_commit'>): string {
   const { authorship, tasks, commit, source_commit } = origin;
   if (authorship === 'uncommitted') return 'not committed';
   if (authorship === 'unknown') return 'cannot tell';
@@ -119,10 +134,17 @@ function renderFile({ path, origins, ideas, runs }: Why): string {
       ];
     });
   const name = oneLine(path ?? '');
+  const open = parts.filter(({ origin }) => origin.authorship === 'unknown');
+  const caveats = origins.flatMap(({ commit, caveat }) =>
+    commit && caveat ? `${shortSha(commit.sha)}: ${caveat}` : [],
+  );
+  const example = ours[0] ?? open[0];
   return paragraphs(
-    `e3d-pilot wrote ${lines(ours)} of the ${count(lines(parts), 'line')} of ${name}.`,
+    `e3d-pilot wrote ${lines(ours)} of the ${count(lines(parts), 'line')} of ${name}.${open[0] ? ` The records cannot tell who wrote ${count(lines(open), 'line')}.` : ''}`,
     rows.length > 0 && table([['LINES', 'COMMIT', 'WRITTEN BY', 'FOR'], ...rows]),
-    ours[0] && `For a line's whole story: e3d-pilot why ${name}:${ours[0].from}`,
+    [...new Set(caveats)].map((caveat) => oneLine(caveat)).join('\n'),
+    example &&
+      `For a line's whole story: ${shellLine(['e3d-pilot', 'why', `${name.replace(/^-/, './-')}:${example.from}`])}`,
   ).trimEnd();
 }
 

@@ -1,5 +1,5 @@
 import type { Commit } from '../core/provenance/attribution.ts';
-import { type Git, GitError, nulSeparated } from '../git/git.ts';
+import { ask, type Git, GitError, nulSeparated } from '../git/git.ts';
 
 export async function readCommits(git: Git, shas: string[]): Promise<Commit[]> {
   if (shas.length === 0) return [];
@@ -30,9 +30,14 @@ function unquoted(name: string): string {
 }
 
 /** Of the file in the checkout, unless a revision is given. In line order. */
-export async function blame(git: Git, path: string, only: { revision?: string; line?: number }): Promise<Blamed[]> {
+export async function blame(
+  git: Git,
+  path: string,
+  only: { revision?: string; line?: number },
+  flags: string[] = [],
+): Promise<Blamed[]> {
   const limits = [...(only.line ? [`-L${only.line},${only.line}`] : []), ...(only.revision ? [only.revision] : [])];
-  const output = await git(['blame', '--incremental', '--no-textconv', ...limits, '--', path]);
+  const output = await git(['blame', '--incremental', '--no-textconv', ...flags, ...limits, '--', path]);
   const lines: Blamed[] = [];
   let hunk: string[] = [];
   for (const row of output.split('\n')) {
@@ -46,6 +51,29 @@ export async function blame(git: Git, path: string, only: { revision?: string; l
   return lines.sort((one, other) => one.line - other.line);
 }
 
+/**
+ * Where a line's text already stood before the commit that last changed it, spacing aside. Git cannot tell a move from
+ * a likeness, so this is only ever a hint.
+ */
+export async function formerPlace(git: Git, { sha, path, lineThere }: Blamed): Promise<Blamed | undefined> {
+  if (!sha) return undefined;
+  // All of the file, since a short line only counts as moved along with its neighbours.
+  const before = (await blame(git, path, { revision: `${sha}^!` }, ['-w', '-M', '-C']))[lineThere - 1];
+  if (!before || before.sha === sha) return undefined;
+  return (await blame(git, before.path, { revision: before.sha, line: before.lineThere }))[0];
+}
+
+export const filesOf = async (git: Git, sha: string): Promise<string[]> =>
+  nulSeparated(await git(['diff-tree', '-r', '-z', '--no-commit-id', '--name-only', sha]));
+
+/** The base branch may have renamed a file while the pull request was open. */
+async function nameIn(git: Git, path: string, commit: string, head: string): Promise<string> {
+  if (await ask(git, ['rev-parse', '--quiet', '--verify', `${head}:${path}`])) return path;
+  const flags = ['-r', '-z', '-M', '--diff-filter=R', '--name-status'];
+  const fields = nulSeparated(await git(['diff-tree', ...flags, commit, head]));
+  return fields.find((_, index) => index % 3 === 2 && fields[index - 1] === path) ?? path;
+}
+
 /** Follows lines of a file from `commit` to `head`, and blames them there. A line that `head` lacks gives undefined. */
 export async function blameThrough(
   git: Git,
@@ -55,9 +83,10 @@ export async function blameThrough(
 ): Promise<(line: number) => string | undefined> {
   const flags = ['-U0', '--inter-hunk-context=0', '--text', '--no-color', '--no-ext-diff', '--no-textconv'];
   try {
+    const there = await nameIn(git, path, commit, head);
     const [diff, blamed] = await Promise.all([
-      git(['diff', ...flags, `${commit}:${path}`, `${head}:${path}`]),
-      blame(git, path, { revision: head }),
+      git(['diff', ...flags, `${commit}:${path}`, `${head}:${there}`]),
+      blame(git, there, { revision: head }),
     ]);
     const hunks = Array.from(diff.matchAll(/\n@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@/g), (match) => {
       const [start, removed, added] = match.slice(1).map((number = '1') => Number(number)) as [number, number, number];

@@ -7,6 +7,7 @@ import {
   candidatesFor,
   directAttribution,
   indirectAttribution,
+  isAuditFile,
 } from '../core/provenance/attribution.ts';
 import { commitsOf, publishedRuns } from '../core/provenance/commits.ts';
 import { groupBy, type Run } from '../core/provenance/run.ts';
@@ -15,7 +16,7 @@ import { commitOf, type Repository } from '../git/repository.ts';
 import type { LedgerView } from '../ledger/ledger.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
 import { readIfPresent } from '../system/files.ts';
-import { type Blamed, blameThrough, readCommits } from './blame.ts';
+import { type Blamed, blameThrough, filesOf, readCommits } from './blame.ts';
 import type { Runs } from './runs.ts';
 
 const once = <Value>(cache: Map<string, Value>, key: string, make: () => Value): Value =>
@@ -79,6 +80,14 @@ export class Origins {
     const background = await this.background(source);
     const found = directAttribution(background) ?? indirectAttribution(background);
     return { ...found, source, authorship: found.authorship === 'other' && history ? 'observed' : found.authorship };
+  }
+
+  async ofCommit(background: Background): Promise<Attribution> {
+    const found = directAttribution(background) ?? indirectAttribution(background);
+    if (found.authorship !== 'produced' || background.trailers.tasks.length > 0) return found;
+    // After a rebase, the commit that holds only the audit files has the same trailers as a squash of the whole run.
+    const files = await filesOf(this.repository.git, background.commit.sha);
+    return files.length > 0 && files.every(isAuditFile) ? { ...found, tasks: [] } : found;
   }
 
   /** Splits lines of one file, all last changed by this commit, by who wrote them. */

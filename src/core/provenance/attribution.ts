@@ -74,16 +74,25 @@ function isAllOurs({ history, link }: Background): boolean {
 const UNRECORDED =
   'Only its message says so. The records here do not have this commit, so it may have been amended, rebased or squashed.';
 
+const UNRECORDED_SQUASH =
+  'That commit is a squash that this ledger has not recorded, and may hold work by others too. Pull the ledger, or run "e3d-pilot ideas sync".';
+
+export const isAuditFile = (path: string): boolean => path.startsWith('.e3d-pilot/runs/');
+
 /** As much as can be said of a squashed or rewritten commit, or a line of `path` in it, without the commits that it was made from. */
 export function indirectAttribution(background: Background, path?: string): Attribution {
-  const { history, link } = background;
+  const { history, link, trailers } = background;
   const all = candidatesFor(background);
   const tasks = all.filter(({ files }) => !path || !files || files.includes(path));
   if (link?.merged && publishedRuns(history?.events ?? []).length === 0) return { authorship: 'observed', tasks: [] };
-  if (path?.startsWith('.e3d-pilot/runs/')) return { authorship: 'produced', tasks: [] };
+  if (path && isAuditFile(path)) return { authorship: 'produced', tasks: [] };
   if (all.length > 0 && tasks.length === 0) {
     const authorship = link?.merged && !isAllOurs(background) ? 'observed' : 'unknown';
     return { authorship, tasks, caveat: 'None of its tasks changed a file of this name.' };
+  }
+  if (!link?.merged && path && !trailers.ofOneTask) {
+    const caveat = trailers.idea ? UNRECORDED_SQUASH : 'That commit is a squash, and may hold work by others too.';
+    return { authorship: 'unknown', tasks, caveat };
   }
   if (!link?.merged) return { authorship: 'produced', tasks, caveat: UNRECORDED };
   if (!isAllOurs(background)) {

@@ -51,6 +51,8 @@ export interface RunTask {
   status: string | null;
   failed_attempts: number | null;
   usage: Spent | null;
+  /** Coders that ran out of quota in that attempt. A fallback keeps their edits, if they had made any. */
+  took_over_from: string[];
   /** Those who passed this task on its own, as in autopilot. */
   reviewers: string[];
   files: string[] | null;
@@ -153,6 +155,7 @@ export const bareTask = (run_id: string, task: string): RunTask => ({
   status: null,
   failed_attempts: null,
   usage: null,
+  took_over_from: [],
   reviewers: [],
   files: null,
 });
@@ -165,6 +168,8 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   }
   return groups;
 }
+
+const attemptOf = (call: string): string => call.replace(/-fallback-\d+$/, '');
 
 function tasksIn(runId: string, entries: Entry[], manifest: RunTask[]): RunTask[] {
   const calls = groupBy(ofType(entries, 'call'), ({ task }) => task);
@@ -186,6 +191,11 @@ function tasksIn(runId: string, entries: Entry[], manifest: RunTask[]): RunTask[
         status,
         failed_attempts,
         usage: spentIn(own.map(({ usage }) => usage)),
+        took_over_from: own.flatMap(({ call, outcome, asked }) =>
+          outcome === 'quota' && coder?.outcome === 'answered' && attemptOf(call) === attemptOf(coder.call)
+            ? [asked]
+            : [],
+        ),
         reviewers: own.slice(at + 1).flatMap(({ approved, asked }) => (approved ? [asked] : [])),
         files: listed.get(task)?.files ?? null,
       };
