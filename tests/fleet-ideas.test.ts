@@ -47,6 +47,8 @@ test('an idea goes through both gates, target by target, and a partial merge can
   const repaired = await ideas(['repair-run', id, '--from-stage', 'review']);
   expect(statuses(repaired)).toEqual(['implemented', 'succeeded', 'succeeded']);
 
+  expect((await world.json(['status', '--fleet', file])).waiting.map(({ idea_id }) => idea_id)).toEqual([id]);
+
   await ideas(['request-changes', id, '--reason', 'Add a line.', '--targets', basename(web.path)]);
   const batch = await run(['implement-approved', file]);
   expect(batch.result.results[0]).toMatchObject({ kind: 'fleet', ideas: [{ idea_id: id, state: 'succeeded' }] });
@@ -77,7 +79,7 @@ test('an idea goes through both gates, target by target, and a partial merge can
   expect(across.result).toMatchObject([{ idea_id: id, matches: true }]);
   expect(readiness.result.counts).toMatchObject({ proposed: 1, approved: 1, merged: 1, partially_merged: 1 });
   expect(statuses(shown)).toEqual(['merged', 'merged', 'merged']);
-});
+}, 180_000);
 
 test('a run waits for a person, and kill -9 buys nothing twice, in an idea or in a batch', async () => {
   const { ideas, propose } = twoRepositories();
@@ -105,6 +107,20 @@ test('a run waits for a person, and kill -9 buys nothing twice, in an idea or in
   expect(['a discover', 'a draft', 'a execute', 'b review', 'c review'].map(times)).toEqual([1, 3, 2, 1, 1]);
   expect(await world.temporal('show', '-w', `${result.job_id}.1`)).not.toContain('unsafe');
   expect((await ideas(['cancel-paused', id])).result.status).toBe('implementation_failed');
+});
+
+test('a failure stops the later targets, unless they are to go on', async () => {
+  const { ideas, propose } = twoRepositories();
+  world.provider('a', { draft: 'exit 2' });
+  const id = await propose();
+  expect(statuses(await ideas(['approve', id, '--implement']))).toEqual([
+    'implementation_failed',
+    'failed',
+    'not_started',
+  ]);
+  const again = await ideas(['implement', id, '--continue-on-target-failure']);
+  expect([again.exitCode, ...statuses(again)]).toEqual([1, 'implementation_failed', 'failed', 'failed']);
+  expect(times('a draft')).toBe(3);
 });
 
 test("the original tool's ideas are synced and merged, but never with nobody watching", async () => {

@@ -54,7 +54,8 @@ async function prepareBatch(context: Context, options: BatchOptions, job: Job): 
   const actor = options.actor && oneLine(redact(context, options.actor), 200);
   const { name, places: listed } = await placesFor(context, options);
   const { places, routes } = await routePlaces(context, listed);
-  checkCanStart(context, 0);
+  // A spent cap stops only what would call a model.
+  if (action !== 'sync' && action !== 'export') checkCanStart(context, 0);
   await context.session();
   if (isAccepted(job)) return;
   // Whatever an attempt that was cut short has left.

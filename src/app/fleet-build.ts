@@ -90,9 +90,9 @@ async function start(
 }
 
 /** Reads the target's standing from its member, so that what a person has done there meanwhile counts. */
-function recordOf(home: string, member: IdeaHistory, ranHere: boolean): TargetRecord & { waiting?: Waiting } {
+function recordOf(job: Job, member: IdeaHistory, ranHere: boolean): TargetRecord & { waiting?: Waiting } {
   const member_idea_id = member.idea.idea_id;
-  const paused = pausedRun(home, member);
+  const paused = pausedRun(job.home, member);
   if (paused) {
     const { waiting } = paused.outcome<ImplementResult>()?.result ?? {};
     return { status: 'waiting', member_idea_id, run_id: paused.id, waiting };
@@ -102,8 +102,13 @@ function recordOf(home: string, member: IdeaHistory, ranHere: boolean): TargetRe
   const reason = last?.targets?.[0]?.failure?.reason ?? String(last?.failure_reason ?? `it is ${member.idea.status}`);
   const hasFailed = ranHere && last !== good;
   const unchanged = (hasFailed && reason.startsWith(NO_CHANGE)) || undefined;
-  if (isPublished(member) && member.idea.status !== 'implementing' && (!hasFailed || unchanged))
-    return { ...good?.targets?.[0], status: 'succeeded', member_idea_id, unchanged };
+  if (isPublished(member) && member.idea.status !== 'implementing' && (!hasFailed || unchanged)) {
+    const { actual_start_sha, commit_shas, ...run } = good?.targets?.[0] ?? {};
+    // A revision that left this target alone made none of its commits.
+    const made =
+      fleetRequestOf(job).revision && (!ranHere || unchanged) ? undefined : { actual_start_sha, commit_shas };
+    return { ...run, ...made, status: 'succeeded', member_idea_id, unchanged };
+  }
   return { failure: { stage: 'start', reason }, ...last?.targets?.[0], status: 'failed', member_idea_id };
 }
 
@@ -129,7 +134,7 @@ async function build(context: Context, job: Job, part: Part, whole: Awaited<Retu
     await attachJob(context, id, { onProgress: (progress) => progress.at > began && onProgress(progress) });
   const member = await part.member();
   if (!member) throw new UserError('Its ledger no longer has the idea. Pop your stash, or switch back to its branch.');
-  return recordOf(job.home, member, own().length > 0);
+  return recordOf(job, member, own().length > 0);
 }
 
 /** Brings one target as far as it can go, and returns its status. Called again, it takes up the run that it began. */

@@ -1,4 +1,5 @@
 import { currentRun } from '../autopilot/current.ts';
+import { memberRun } from '../core/fleet/ideas.ts';
 import type { Status } from '../core/ideas/lifecycle.ts';
 import { order } from '../core/provenance/order.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
@@ -50,6 +51,7 @@ export interface InboxItem<Place extends RepoOption = RepoOption> {
   reason?: string;
   /** The words after `e3d-pilot`. */
   command: string;
+  source_run_id?: string;
 }
 
 export interface Inbox<Place extends RepoOption = RepoOption> {
@@ -60,8 +62,16 @@ export interface Inbox<Place extends RepoOption = RepoOption> {
 
 type Found = Omit<InboxItem, 'place'>;
 
-function itemFor({ idea_id, title, updated_at }: IdeaSummary, need: Need, reason?: string): Found {
-  return { need, idea_id, title: title ?? idea_id, since: updated_at, reason, command: `${COMMANDS[need]} ${idea_id}` };
+function itemFor({ idea_id, title, updated_at, source_run_id }: IdeaSummary, need: Need, reason?: string): Found {
+  return {
+    need,
+    idea_id,
+    title: title ?? idea_id,
+    since: updated_at,
+    reason,
+    command: `${COMMANDS[need]} ${idea_id}`,
+    source_run_id,
+  };
 }
 
 async function waitingIdeas(context: Context, place: RepoOption): Promise<Found[]> {
@@ -91,6 +101,10 @@ export async function inboxOf<Place extends RepoOption>(context: Context, places
   const { found, unreadable } = await acrossPlaces(places, async (place) =>
     (await Promise.all([waitingIdeas(context, place), waitingAutopilot(context, place)])).flat(),
   );
-  const items = found.sort((one, other) => order(other.since, one.since));
+  // A part of a cross-repo idea is dealt with through the whole, where that is listed.
+  const wholes = new Set(found.flatMap(({ idea_id }) => (idea_id ? memberRun(idea_id) : [])));
+  const items = found
+    .filter(({ source_run_id = '' }) => !wholes.has(source_run_id))
+    .sort((one, other) => order(other.since, one.since));
   return { items: NEEDS.flatMap((need) => items.filter((item) => item.need === need)), unreadable };
 }

@@ -65,7 +65,7 @@ const implement: Action = async (context, turn) => {
     // Why a job failed is read from the job itself.
     state === 'running' ? [] : [{ idea_id, state: turnStateOf(state), note: job_id ? undefined : reason, job_id }],
   );
-  return { ideas };
+  return { ideas, note: items.length === 0 ? 'no idea is approved and waiting' : undefined };
 };
 
 const sync: Action = async (context, turn) => {

@@ -1,7 +1,8 @@
 import type { CheckResult, DiscoveryResult } from '../app/discovery.ts';
 import { lastName } from '../core/fleet/batch.ts';
-import { ideasCommand, shellWord } from '../core/fleet/names.ts';
+import { ideasCommand } from '../core/fleet/names.ts';
 import type { JobOutcome } from '../core/job.ts';
+import { shellLine } from '../core/shell.ts';
 import { count, oneLine, paragraphs } from '../core/text.ts';
 import { cost, fields, report, say, showEnding, table } from './output.ts';
 
@@ -60,7 +61,7 @@ export function showDiscovery(id: string, outcome: JobOutcome, options: { json?:
   showEnding(id, outcome);
   if (result && !succeeded)
     say(
-      `To go on from its last finished stage: e3d-pilot ${result.fleet ? `fleet discover ${shellWord(result.fleet)}` : 'run --stage all'} --run-id ${result.run_id}`,
+      `To go on from its last finished stage: e3d-pilot ${result.fleet ? `fleet discover ${shellLine([result.fleet])}` : 'run --stage all'} --run-id ${result.run_id}`,
     );
 }
 

@@ -1,5 +1,6 @@
 import type { Overview } from '../app/overview.ts';
 import { lastName } from '../core/fleet/batch.ts';
+import { shellLine } from '../core/shell.ts';
 import { count, dollars, oneLine, paragraphs } from '../core/text.ts';
 import { cost, table } from './output.ts';
 import { lastOf, nextOf, span } from './schedule-view.ts';
@@ -7,11 +8,10 @@ import { lastOf, nextOf, span } from './schedule-view.ts';
 const SHOWN = 5;
 
 /** A word that a shell takes as it is. */
-const quoted = (word: string): string => (/^[\w./@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function commandFor({ command, place: { repo, fleet } }: Overview['waiting'][number]): string {
-  if (repo !== undefined) return `e3d-pilot ${command} --repo ${quoted(repo)}`;
-  return `e3d-pilot fleet ${command.replace(' ', () => ` ${quoted(fleet)} `)}`;
+  if (repo !== undefined) return `e3d-pilot ${command} --repo ${shellLine([repo])}`;
+  return `e3d-pilot fleet ${command.replace(' ', () => ` ${shellLine([fleet])} `)}`;
 }
 
 function engineLine({ engine, running, schedules }: Overview): string {

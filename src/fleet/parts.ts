@@ -1,10 +1,11 @@
 import { UserError } from '../core/errors.ts';
 import { memberOf, memberRun, pullAt, roleAt, targetsOf } from '../core/fleet/ideas.ts';
-import { nameIn, repoNamed, shellWord } from '../core/fleet/names.ts';
+import { nameIn, repoNamed } from '../core/fleet/names.ts';
 import type { Candidate } from '../core/ideas/candidate.ts';
 import { type KnownPull, type Observation, pullIn } from '../core/ideas/pull.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import type { Env } from '../core/setting.ts';
+import { shellLine } from '../core/shell.ts';
 import { oneLine } from '../core/text.ts';
 import { appendProposal } from '../discovery/record.ts';
 import { openForge } from '../forge/open.ts';
@@ -118,7 +119,7 @@ export class Part {
     const root = repoNamed(this.fleetRepos, this.repo) ?? this.repo;
     return message.replace(
       /e3d-pilot ideas [\w-]+(?: idea-\w+)?/g,
-      (command) => `${command} --repo ${shellWord(root)}`,
+      (command) => `${command} --repo ${shellLine([root])}`,
     );
   }
 }

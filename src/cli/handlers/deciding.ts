@@ -1,13 +1,13 @@
 import type { Context } from '../../app/context.ts';
 import type { DecisionResult } from '../../app/decisions.ts';
+import { shellWord } from '../../core/shell.ts';
 import { fields, report } from '../output.ts';
 import { type FollowOptions, follow } from './follow.ts';
 import type { Handler } from './handler.ts';
 
 function renderSignal({ address, namespace, workflow_id, name, input }: NonNullable<DecisionResult['signal']>): string {
   const json = JSON.stringify(input);
-  const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-  const command = `temporal workflow signal --address ${quote(address)} --namespace ${quote(namespace)} --workflow-id ${workflow_id} --name ${name} --input ${quote(json)}`;
+  const command = `temporal workflow signal --address ${shellWord(address)} --namespace ${shellWord(namespace)} --workflow-id ${workflow_id} --name ${name} --input ${shellWord(json)}`;
   return `${fields({ Workflow: workflow_id, Signal: name, Input: json })}\n\n${command}`;
 }
 

@@ -10,8 +10,9 @@ import * as resuming from '../../app/fleet-resume.ts';
 import { implementFleetApproved, mergeFleetApproved, syncFleetIdeas } from '../../app/fleet-unattended.ts';
 import { exportTraining, trainingReadiness } from '../../app/training.ts';
 import { lastName } from '../../core/fleet/batch.ts';
-import { ideasCommand, shellWord } from '../../core/fleet/names.ts';
+import { ideasCommand } from '../../core/fleet/names.ts';
 import { pullName, shortSha } from '../../core/ideas/pull.ts';
+import { shellLine } from '../../core/shell.ts';
 import { count } from '../../core/text.ts';
 import { renderFleetIdea, renderPulls, renderReadiness } from '../fleet-view.ts';
 import { renderPlan } from '../idea-view.ts';
@@ -93,7 +94,7 @@ async function markReady(context: Context, options: PullOptions, pull: string): 
   report(options, await readyFleetPull(context, { ...options, pull }), ({ idea_id, fleet_idea_id, repo, ...row }) => {
     const gate = fleet_idea_id
       ? `${ideasCommand(options.fleet ?? fleetFor(context, options).file)} approve-merge ${fleet_idea_id}`
-      : `e3d-pilot ideas ${idea_id ? `approve-merge ${idea_id}` : `adopt ${row.pr_number}`} --repo ${shellWord(repo)}`;
+      : `e3d-pilot ideas ${idea_id ? `approve-merge ${idea_id}` : `adopt ${row.pr_number}`} --repo ${shellLine([repo])}`;
     return `${pullName(row)} is ready for review. That approves no merge. For that: ${gate}`;
   });
 }

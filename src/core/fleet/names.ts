@@ -1,4 +1,5 @@
 import type { Slate } from '../discovery/types.ts';
+import { shellLine } from '../shell.ts';
 import { oneLine } from '../text.ts';
 
 const endsWithName = (path: string, name: string): boolean =>
@@ -42,9 +43,6 @@ export const withTargets = (slate: Slate, repos: string[]): Slate => ({
   suggestions: slate.suggestions.map((one) => ({ ...one, ...targetsNamed(repos, namesOf(repos, one.repos)) })),
 });
 
-export const shellWord = (text: string): string =>
-  /^[\w./@:+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-
 /** How a command on an idea begins. */
 export const ideasCommand = (fleet?: string): string =>
-  fleet ? `e3d-pilot fleet ideas ${shellWord(fleet)}` : 'e3d-pilot ideas';
+  fleet ? `e3d-pilot fleet ideas ${shellLine([fleet])}` : 'e3d-pilot ideas';
