@@ -7,7 +7,7 @@ import { candidate, ideation, research } from './support/discovery.ts';
 import { DEFAULT_STAGES, gate } from './support/script.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 
-const world = useWorld({ E3D_PILOT_IDLE_SECONDS: '3' });
+const world = useWorld();
 const folder = join(world.home, 'schedules');
 const stored = (name) => JSON.parse(read(folder, `${name}.json`));
 const states = (name) => stored(name).runs.map(({ state }) => state);
@@ -75,6 +75,28 @@ test('a schedule implements what was approved, one run at a time, with the keys 
   expect(everythingIn(world.home, repo.path).includes(key)).toBe(false);
 });
 
+test('a run outlives its worker and its workflow, and times that pass during a pause are let go', async () => {
+  world.provider('a', { draft: `${gate('go')}; ${DEFAULT_STAGES.draft}` });
+  const repo = world.repo();
+  await repo.json(['ideas', 'approve', await repo.propose()]);
+  const { name } = await repo.json(['schedule', 'add', 'implement-approved', '--every', '1d', '--paused']);
+  const { job_id } = await world.json(['schedule', 'trigger', name, '--detach']);
+  await world.started('a draft');
+  const [{ workflowId }] = (await describeAlarm(name)).info.runningWorkflows;
+  await world.temporal('terminate', '-w', workflowId);
+  await world.json(['engine', 'stop']);
+  world.open('go');
+  await world.json(['engine', 'start']);
+  await expect.poll(() => stored(name).runs).toMatchObject([{ id: job_id, cause: 'trigger', state: 'succeeded' }]);
+  expect(world.calls().filter((call) => call === 'a draft')).toHaveLength(1);
+
+  sleepFor(name, 5);
+  expect(Date.parse((await world.json(['schedule', 'resume', name])).next_at)).toBeGreaterThan(Date.now());
+  const again = ['schedule', 'add', 'sync', '--cron', '@weekly', '--name', name];
+  expectRefusal(await repo.pilot(again), /already\. Pass --replace/);
+  expect(await repo.json([...again, '--replace'])).toMatchObject({ action: 'sync', runs: [{ id: job_id }] });
+});
+
 test('a week of sleep costs one run, a lost database loses no schedule, and the port starts nothing', async () => {
   for (const name of ['a', 'b'])
     world.provider(name, { discover: research(name), ideate: ideation(1, candidate(1, 'Streaks')) });
@@ -139,7 +161,7 @@ test('a week of sleep costs one run, a lost database loses no schedule, and the 
   rmSync(join(world.home, 'engine'), { recursive: true });
   sleepFor(name, 30);
   expect((await world.pilot(['status'])).stdout).toMatch(/Engine: STOPPED.*run-all-of-it +due for/s);
-  await world.json(['engine', 'start']);
+  await world.json(['engine', 'start'], { env: { E3D_PILOT_IDLE_SECONDS: '1' } });
   // Nothing but the schedule keeps the engine from stopping meanwhile.
   await expect.poll(() => states(name)).toEqual(['succeeded']);
   expect(world.calls()).toEqual(['a discover', 'a ideate']);
@@ -156,28 +178,6 @@ test('a week of sleep costs one run, a lost database loses no schedule, and the 
   expect(world.calls()).toHaveLength(2);
 });
 
-test('a run outlives its worker and its workflow, and times that pass during a pause are let go', async () => {
-  world.provider('a', { draft: `${gate('go')}; ${DEFAULT_STAGES.draft}` });
-  const repo = world.repo();
-  await repo.json(['ideas', 'approve', await repo.propose()]);
-  const { name } = await repo.json(['schedule', 'add', 'implement-approved', '--every', '1d', '--paused']);
-  const { job_id } = await world.json(['schedule', 'trigger', name, '--detach']);
-  await world.started('a draft');
-  const [{ workflowId }] = (await describeAlarm(name)).info.runningWorkflows;
-  await world.temporal('terminate', '-w', workflowId);
-  await world.json(['engine', 'stop']);
-  world.open('go');
-  await world.json(['engine', 'start']);
-  await expect.poll(() => stored(name).runs).toMatchObject([{ id: job_id, cause: 'trigger', state: 'succeeded' }]);
-  expect(world.calls().filter((call) => call === 'a draft')).toHaveLength(1);
-
-  sleepFor(name, 5);
-  expect(Date.parse((await world.json(['schedule', 'resume', name])).next_at)).toBeGreaterThan(Date.now());
-  const again = ['schedule', 'add', 'sync', '--cron', '@weekly', '--name', name];
-  expectRefusal(await repo.pilot(again), /already\. Pass --replace/);
-  expect(await repo.json([...again, '--replace'])).toMatchObject({ action: 'sync', runs: [{ id: job_id }] });
-});
-
 test('what could never run is refused, and nothing is kept', async () => {
   const repo = world.repo();
   const cases = [
@@ -190,6 +190,10 @@ test('what could never run is refused, and nothing is kept', async () => {
     [['add', 'sync', '--cron', '0 0 * * *', '--tz', 'Mars/Olympus'], /not a time zone/],
     [['add', 'sync', '--every', '1h', '--name', '../x'], /cannot name a schedule/],
     [['add', 'implement-approved', '--every', '1h'], /no sandbox/],
+    [
+      ['add', 'discover', '--every', '1d', '--fleet', write(world.fresh('fleet'), '["a", "b"]')],
+      /must name the models/,
+    ],
     [['remove', '../config'], /no schedule/],
   ];
   const env = { E3D_PILOT_BWRAP_BIN: join(world.bin, 'false'), E3D_PILOT_SANDBOX: 'auto' };

@@ -21,6 +21,7 @@ import { chooseSandbox } from '../system/sandbox.ts';
 import { loadConfig } from './config.ts';
 import type { Context } from './context.ts';
 import { runningSession, sayIfUnwatched } from './engine.ts';
+import { groundFor } from './ground.ts';
 import { accessOf, checkCanStart } from './new-job.ts';
 import { oneOf, type RepoOption, repositoryFor } from './repository.ts';
 
@@ -79,8 +80,9 @@ function nameFor(given: string | undefined, action: BatchAction, place: Place): 
 }
 
 /** Finds now, while a person is here, what would make every run fail. */
-async function checkCanRun(context: Context, action: BatchAction, { repo }: Place): Promise<void> {
+async function checkCanRun(context: Context, action: BatchAction, { repo, fleet }: Place): Promise<void> {
   checkCanStart(context, 0);
+  if (fleet && action === 'discover') await groundFor(context, { fleet });
   if (repo && action !== 'sync' && action !== 'export') loadConfig(repo);
   if (action === 'implement-approved')
     await chooseSandbox({ ...context.env, [spendSettings.scheduled.name]: '1' }, context.say);
