@@ -176,6 +176,9 @@ describe('an idea', () => {
     const pushed = repo.git('rev-parse', 'HEAD');
     repo.git('checkout', 'main');
     await repo.json(['ideas', 'request-changes', id, '--reason', 'More', '--implement']);
+    repo.git('commit', '--allow-empty', '--date', '2020-01-01T00:00:00Z', '-m', 'Before the idea');
+    expect(await originOf(repo, 'HEAD')).toMatchObject({ authorship: 'other', caveat: null });
+    repo.git('reset', '--soft', 'HEAD^');
     repo.git('merge', '--squash', result.branch);
     repo.git('commit', '-m', 'Squashed');
     expect(await originOf(repo, 'app.txt:2')).toMatchObject({
@@ -201,6 +204,10 @@ describe('an idea', () => {
     const { observed } = await repo.json(['provenance', 'trace', id]);
     expect(observed.map(({ commit }) => commit)).toEqual([pushed, repo.git('rev-parse', 'HEAD^')]);
     expect(await originOf(repo, 'moved "é".txt:3', cloneOf(repo))).toMatchObject({ authorship: 'unknown' });
+
+    rmSync(join(repo.path, '.e3d-pilot/runs', result.run_id, 'history.jsonl'));
+    const elsewhere = { env: { E3D_PILOT_HOME: world.fresh('home') } };
+    expect((await repo.pilot(['provenance', 'trace', id], elsewhere)).stdout).toMatch(/Cost: .*not counting 1 run/);
 
     write(join(repo.path, 'new.txt'), 'new\n');
     const refusals = [

@@ -54,7 +54,9 @@ describe('records that pass no gate', () => {
     const repo = justMerged();
     const pending = async () => (await repo.json(['ideas', 'list', '--pending-outcome'])).map(({ idea_id }) => idea_id);
     expect(await pending()).toEqual([MERGED]);
-    const metrics = ['kept=true', 'revenue=-4.50', 'zip=007', 'query=a=b'].flatMap((pair) => ['--metric', pair]);
+    const metrics = ['kept=true', 'revenue=-4.50', 'zip=007', 'wei=0.123456789012345678', 'query=a=b'].flatMap(
+      (pair) => ['--metric', pair],
+    );
     await repo.json(['ideas', 'outcome', MERGED, '--window', '7d', ...metrics]);
     await repo.json(['ideas', 'outcome', MERGED, '--window', '30d', '--metric', 'kept=false']);
     expect(await pending()).toEqual([]);
@@ -66,6 +68,7 @@ describe('records that pass no gate', () => {
       kept: { type: 'boolean', value: false, window: '30d' },
       revenue: { type: 'number', value: -4.5 },
       zip: { type: 'string', value: '007' },
+      wei: { type: 'string', value: '0.123456789012345678' },
       query: { value: 'a=b' },
     });
     expect(idea.notes[0].text).toBe(

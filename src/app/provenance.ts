@@ -1,6 +1,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
+import { type IdeaEvents, runsNamedBy } from '../core/provenance/commits.ts';
 import { GRAPH_FILES, GRAPH_WRITERS, type GraphFormat } from '../core/provenance/formats.ts';
 import { manifestOf, type SortedGraph } from '../core/provenance/graph.ts';
 import { ofType, type Spent, spentIn } from '../core/provenance/history.ts';
@@ -26,6 +27,10 @@ export function spentOn(runs: Run[]): Spent | null {
   const known = runs.flatMap(({ usage }) => usage ?? []);
   return known.length > 0 ? spentIn(known) : null;
 }
+
+/** The idea's runs whose cost is not in `spentOn`, as when they were made in another clone. */
+export const uncostedRuns = ({ events }: IdeaEvents, runs: Run[]): string[] =>
+  [...runsNamedBy(events).keys()].filter((id) => !runs.some(({ run_id, usage }) => run_id === id && usage));
 
 const formatNamed = (name = 'jsonl'): GraphFormat =>
   oneOf('--format', name === 'prov' ? 'prov-json' : name, Object.keys(GRAPH_FILES) as GraphFormat[]);
@@ -55,6 +60,7 @@ export async function traceIdea(context: Context, options: IdeaOption) {
     source_run: source ? runView(source) : null,
     runs: runs.map(runView),
     usage: spentOn(runs),
+    uncosted_runs: uncostedRuns(history, runs),
   };
 }
 

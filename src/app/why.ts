@@ -15,7 +15,7 @@ import { type Blamed, blame, formerPlace, readCommits } from '../provenance/blam
 import { Origins } from '../provenance/origins.ts';
 import { isInside } from '../system/files.ts';
 import type { Context } from './context.ts';
-import { runsIn, spentOn } from './provenance.ts';
+import { runsIn, spentOn, uncostedRuns } from './provenance.ts';
 import { type RepoOption, readLedger, repositoryFor } from './repository.ts';
 
 const COMMITS_AT_ONCE = 8;
@@ -80,6 +80,7 @@ function ideaStory({ history, runs }: Required<Pick<Background, 'history' | 'run
     defects: findings.filter(({ text }) => isDefect(text ?? '')),
     run_ids: runs.map(({ run_id }) => run_id),
     usage: spentOn(runs),
+    uncosted_runs: uncostedRuns(history, runs),
   };
 }
 
@@ -146,8 +147,11 @@ async function earlierOrigin({ git }: Repository, finder: Origins, line: Blamed)
 }
 
 /** A pull request that was squashed elsewhere leaves no trace in its commit, until `sync` has seen it. */
-function syncHint(view: LedgerView): string | null {
-  return view.summaries().some(({ status }) => PUBLISHED.some((open) => open === status))
+function syncHint(view: LedgerView, { commit }: Origin): string | null {
+  const made = Date.parse(commit?.date ?? '');
+  return view
+    .summaries()
+    .some(({ status, created_at }) => PUBLISHED.some((open) => open === status) && Date.parse(created_at) <= made)
     ? 'If it merged one of the open pull requests, "e3d-pilot ideas sync" will record that.'
     : null;
 }
@@ -195,7 +199,7 @@ export async function why(context: Context, options: RepoOption & { target: stri
   origins.sort((one, other) => (one.lines[0]?.[0] ?? 0) - (other.lines[0]?.[0] ?? 0));
   const [only] = origins;
   if (only) only.earlier = earlier;
-  if (origins.length === 1 && !earlier && only?.authorship === 'other') only.caveat = syncHint(view);
+  if (origins.length === 1 && !earlier && only?.authorship === 'other') only.caveat = syncHint(view, only);
   const ordered = origins.flatMap(({ commit }) => backgrounds.find((one) => one.commit.sha === commit?.sha) ?? []);
   const ideas = new Map(
     ordered.flatMap(({ history, runs }) => (history ? [[history.idea.idea_id, { history, runs }]] : [])),

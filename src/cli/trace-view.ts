@@ -54,6 +54,10 @@ export function outcomeLine({ timestamp, data }: LedgerTrace['outcomes'][0]): st
 
 export const reviewLine = ({ provider, status, reason }: Review): string => `${provider} ${status}: ${reason}`;
 
+export const costLine = ({ usage, uncosted_runs: { length } }: Pick<Trace, 'usage' | 'uncosted_runs'>): string | null =>
+  usage &&
+  listed(`Cost: ${spentText(usage)}`, length && `not counting ${count(length, 'run')} with no cost recorded here`);
+
 const commitLine = ({ repo, commit, pr, merged }: LedgerTrace['produced'][0]): string =>
   listed(`${repo === '.' ? '' : `${repo}@`}${shortSha(commit)}`, merged && 'the merge', pr !== null && String(pr));
 
@@ -104,7 +108,7 @@ export function renderTrace(trace: Trace): string {
       section('Commits that e3d-pilot produced', trace.produced.map(commitLine)),
       section('Commits that it only observed', trace.observed.map(commitLine)),
       section('Outcomes', trace.outcomes.map(outcomeLine)),
-      trace.usage && `Cost: ${spentText(trace.usage)}`,
+      costLine(trace),
     ),
   );
 }

@@ -3,7 +3,7 @@ import { shortSha } from '../core/ideas/pull.ts';
 import { shellLine } from '../core/shell.ts';
 import { count, oneLine, paragraphs } from '../core/text.ts';
 import { table } from './output.ts';
-import { debateBranch, outcomeLine, proposalLine, remarkLine, reviewLine } from './trace-view.ts';
+import { costLine, debateBranch, outcomeLine, proposalLine, remarkLine, reviewLine } from './trace-view.ts';
 import { type Branch, listed, node, section, spentText, tree, voice } from './tree.ts';
 
 const NO_HISTORY = 'not recorded in this clone';
@@ -75,7 +75,7 @@ function ideaBranch(idea: Why['ideas'][0]): Branch {
     section('Decisions', idea.decisions.map(remarkLine)),
     commands.length > 0 && `Verified by: ${commands.join(', ')}`,
     idea.pr !== null && `Pull request: ${idea.pr}`,
-    `Cost: ${idea.usage ? spentText(idea.usage) : NO_HISTORY}`,
+    costLine(idea) ?? `Cost: ${NO_HISTORY}`,
     outcomes.length > 0 ? section('Outcome', outcomes) : 'Outcome: none recorded',
   );
 }

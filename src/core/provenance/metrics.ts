@@ -9,12 +9,15 @@ export interface Metric {
   value: boolean | number | string;
 }
 
+const significant = (text: string): string => text.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
+
 function typed(text: string): Omit<Metric, 'key'> {
   if (text === 'true' || text === 'false') return { type: 'boolean', value: text === 'true' };
   // What a number cannot hold as written, such as 007 or a 20-digit id, stays text.
   const isNumber = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i.test(text);
-  return isNumber && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER
-    ? { type: 'number', value: Number(text) }
+  const value = Number(text);
+  return isNumber && Math.abs(value) <= Number.MAX_SAFE_INTEGER && significant(String(value)) === significant(text)
+    ? { type: 'number', value }
     : { type: 'string', value: text };
 }
 
