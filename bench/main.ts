@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { graphs, overhead, twelve } from './autopilot.ts';
 import { crowd, debate, help } from './debate.ts';
 import { fleet } from './fleet.ts';
+import { hosted } from './hosted.ts';
 import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
 import { waiting, weeks } from './operations.ts';
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   fleet,
   mcp,
   web,
+  hosted,
   waiting,
   weeks,
 };

@@ -68,6 +68,8 @@ export function mayhem(world, seed) {
 
   return {
     state,
+    roll,
+    strikes,
 
     /** Strikes until `story` has ended, or `most` kills have been made in all. */
     async during(story, most) {
