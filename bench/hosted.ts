@@ -76,7 +76,11 @@ export async function hosted(rig: Rig): Promise<Figure[]> {
   try {
     const stub = { STUB_SERVICE_TOKEN: SERVICE_TOKEN, STUB_STATE_FILE: books, STUB_PANEL: 'a=a,b=b,c=c' };
     const billing = await urlIn(run('examples/external-auth-stub.js', [], stub).stdout);
-    const hook = { E3D_MCP_AUTH_URL: billing, E3D_MCP_AUTH_SERVICE_TOKEN: SERVICE_TOKEN };
+    const hook = {
+      E3D_MCP_AUTH_URL: billing,
+      E3D_MCP_AUTH_TIMEOUT_SEC: '30',
+      E3D_MCP_AUTH_SERVICE_TOKEN: SERVICE_TOKEN,
+    };
     const [plain, paid] = await Promise.all([
       serve({ E3D_MCP_AUTH_TOKENS: `someone:${TOKEN}` }),
       serve({ ...hook, E3D_MCP_PRICING: 'per_token', E3D_MCP_PANEL: '1' }),
@@ -98,7 +102,7 @@ export async function hosted(rig: Rig): Promise<Figure[]> {
         target: 0.15,
       },
     ];
-    for (callSeconds of [1, 3]) {
+    for (callSeconds of [1, 3, 5]) {
       const all = await Promise.all(Array.from({ length: CALLERS }, (_, caller) => paidDebate(caller)));
       figures.push({
         name: `${CALLERS} paying callers at once, ${callSeconds} s calls: the 95th percentile`,

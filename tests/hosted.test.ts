@@ -151,7 +151,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   models.reply = (request) =>
     isSynthesis(request)
       ? new Promise((resolve) => {
-          failSynthesis = () => resolve(refuse(400, 'no'));
+          failSynthesis = () => resolve(refuse(400, `Cannot answer: ${question}`));
         })
       : undefined;
   const failing = errorOf(bob, { question, idempotency_key: 'first-key' });
@@ -282,13 +282,22 @@ test('it fails closed, and what billing does not take waits in the outbox, throu
   expectRefusal(refusals[0], /Name a new file/);
   expectRefusal(refusals[1], /no dead record/);
 
+  await world.json(['gc', '--keep-days', '0']);
+  const kept = records.map(({ record_id }) => [
+    record_id,
+    JSON.parse(read(world.home, 'jobs', record_id, 'order.json')).debateId,
+  ]);
+  expect(readdirSync(join(world.home, 'jobs')).sort()).toEqual(kept.flat().sort());
   rmSync(join(engineFolder(world), 'temporal.db'));
   billing.meddle = () => undefined;
   expect((await mcp('--outbox-write-off', second)).stdout).toBe(`${second} is written off.`);
-  await world.temporal('terminate', '--workflow-id', first);
-  await expect
-    .poll(() => world.temporal('describe', '--workflow-id', first, '--output', 'json'), { interval: 500 })
-    .toContain('STATUS_RUNNING');
+  const runsAgain = () =>
+    expect
+      .poll(() => world.temporal('describe', '--workflow-id', first, '--output', 'json'), { interval: 300 })
+      .toContain('STATUS_RUNNING');
+  await runsAgain();
+  expect(await world.temporal('terminate', '--workflow-id', first)).toContain('terminated');
+  await runsAgain();
   expect((await mcp('--outbox-retry-dead', first)).stdout).toBe(`${first} is charged.`);
   await untilSettled(world);
   expect(billing.books().accounts['..'].credits).toBe(997);
@@ -302,6 +311,8 @@ test('a question reaches only the panel, and every limit refuses before anything
     ann: { panel: panel(GROK, GEMINI, 'retired', GPT) },
     alone: { panel: panel(GROK) },
     odd: { panel: [{ id: GPT, family: 'google' }] },
+    other: {},
+    hasty: {},
     single: { limits: { max_inflight: 1 } },
   });
   world.userConfig({ fallbacks: { [GEMINI]: [GPT] } });
@@ -310,12 +321,14 @@ test('a question reaches only the panel, and every limit refuses before anything
     ...{ E3D_MCP_MAX_CONCURRENT: '1', E3D_MCP_MAX_QUEUED: '1', E3D_MCP_CUSTOMER_LIMITS: 'rounds=1,max_words=50' },
     ...{ E3D_MCP_RUNS_MAX_PER_ACCOUNT: '4' },
   };
-  const [server, lame, capped] = await Promise.all(
-    [{}, { ANTHROPIC_API_KEY: '' }, { E3D_MCP_DAILY_CALLS: '2' }].map((more) =>
-      hostedServer(world, billing, { ...settings, ...more }),
-    ),
+  const [server, lame, strict] = await Promise.all(
+    [
+      {},
+      { ANTHROPIC_API_KEY: '' },
+      { E3D_MCP_DAILY_CALLS: '3', E3D_MCP_TIMEOUT_SEC: '1', E3D_MCP_OUTBOX_MAX_AGE_SEC: '0.3' },
+    ].map((more) => hostedServer(world, billing, { ...settings, ...more })),
   );
-  const [ann, alone, odd, single] = await Promise.all(['ann', 'alone', 'odd', 'single'].map(server.as));
+  const [ann, alone, odd, single, other] = await Promise.all(['ann', 'alone', 'odd', 'single', 'other'].map(server.as));
 
   const { content, structuredContent: verdict } = await ann.raw('e3d_debate', { question });
   expect(verdict.panel).toEqual({
@@ -343,7 +356,7 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect(await (await lame.as('single')).refusal('e3d_debate', { question })).toContain(
     'required_provider_unavailable',
   );
-  expect(await (await capped.as('single')).refusal('e3d_debate', { question })).toContain('budget_exhausted');
+  expect(await (await strict.as('ann')).refusal('e3d_debate', { question })).toContain('budget_exhausted');
   billing.meddle = (call) => (call === 'panel/v1/resolve' ? { body: { ok: true, providers: 'all' } } : undefined);
   expect(await single.refusal('e3d_debate', { question })).toContain('service_unavailable');
   expect([new Set(names(billing.take())), vendors()]).toEqual([new Set(['panel/v1/resolve']), []]);
@@ -355,8 +368,9 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect([running.status, queued.status]).toEqual(['running', 'queued']);
   expect(await single.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 1 under way/);
   expect(await ann.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 4 recent debates/);
-  expect(await (await capped.as('ann')).refusal('e3d_debate_start', { question })).toContain('rate_limited');
-  expect(billing.bodies('reserve')).toHaveLength(2);
+  const last = await other.call('e3d_debate_start', { question });
+  expect(await other.refusal('e3d_debate_start', { question })).toMatch(/^error: busy/);
+  expect(billing.bodies('reserve')).toHaveLength(3);
   open();
   expect(await endOf(single, running.debate_id)).toMatchObject({
     status: 'done',
@@ -366,6 +380,46 @@ test('a question reaches only the panel, and every limit refuses before anything
   });
   expect(models.requests[0].text).toContain('at most 50 words');
   expect((await endOf(ann, queued.debate_id)).credits_charged).toBe(4);
+  await endOf(other, last.debate_id);
+
+  // A withdrawn call stops its debate. One that only broke off is taken over by its repeat.
+  const reopen = holdModels();
+  const [withdrawn, broken] = [new AbortController(), new AbortController()];
+  for (const [{ signal }, abort] of [
+    [withdrawn, () => withdrawn.abort()],
+    [broken, () => broken.abort('timed out')],
+  ]) {
+    models.requests = [];
+    other.raw('e3d_debate', { question }, { signal }).catch(() => {});
+    await expect.poll(() => models.requests).toHaveLength(2);
+    abort();
+    if (signal === withdrawn.signal) await untilSettled(world);
+  }
+  const claim = liveJobs(world)
+    .find((name) => name.startsWith('hosted-'))
+    .replace('.json', '.0');
+  await expect.poll(() => readdirSync(join(world.home, 'callers/unclaimed')).join()).toContain(claim);
+  reopen();
+  await untilSettled(world);
+  await other.call('e3d_debate', { question });
+  expect(
+    billing
+      .holds()
+      .filter(({ principal }) => principal === 'other')
+      .map(({ charged }) => charged),
+  ).toEqual([3, 0, 3]);
+
+  // Both the debate and its settlement run out of time.
+  models.reply = never;
+  billing.meddle = (call) => (call === 'finalize' ? DOWN : undefined);
+  expect(await (await strict.as('hasty')).refusal('e3d_debate', { question })).toContain('debate_timeout');
+  await expect.poll(async () => (await ann.call('e3d_usage')).billing.outbox.dead).toBe(1);
+  billing.meddle = () => undefined;
+  await runMcp(world, ['--outbox-retry-dead', liveJobs(world)[0].replace('.json', '')]);
+  expect(billing.holds().at(-1)).toMatchObject({
+    charged: 0,
+    ending: { outcome: 'timeout', actual: { est_output_tokens: 0 } },
+  });
 });
 
 test('the service runs its own reservations through the listener', async () => {

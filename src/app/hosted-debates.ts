@@ -1,7 +1,7 @@
 import { deny } from '../core/hosted/errors.ts';
 import type { Panel, Receipt, Wish } from '../core/hosted/order.ts';
 import { DEBATE_ID, STORED, type StoredDebate } from '../core/hosted/protocol.ts';
-import type { CallResult, Progress } from '../core/job.ts';
+import type { CallResult } from '../core/job.ts';
 import { unixLines } from '../core/text.ts';
 import { ALL_SLOTS_BUSY } from '../debates/queue.ts';
 import type { DebateResult } from '../debates/result.ts';
@@ -170,11 +170,29 @@ async function unkeyed<Result>(
   }
 }
 
+type Signals = Pick<Waiting, 'cancelled' | 'gone'>;
+
+/** A call that is withdrawn takes its order with it. One that has only lost its listener does not. */
+async function waitOn(
+  context: CustomerContext,
+  file: OrderFile,
+  { cancelled, gone }: Signals,
+  wait: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  try {
+    await wait(AbortSignal.any([cancelled, gone]));
+  } catch (error) {
+    if (cancelled.aborted) await cancelOrder(context, file);
+    throw error;
+  }
+}
+
 /** Returns as soon as the credits are held. */
-export function startPaidDebate(context: CustomerContext, ask: DebateAsk, gone: AbortSignal): Promise<Report> {
+export function startPaidDebate(context: CustomerContext, ask: DebateAsk, signals: Signals): Promise<Report> {
   const wish = wishOf(context, ask, { lowers: true });
-  return unkeyed(context, { via: 'e3d_debate_start', wish, digest: digestOf(context, wish) }, gone, async (file) => {
-    await untilStarted(context, file, gone);
+  const order = { via: 'e3d_debate_start', wish, digest: digestOf(context, wish) } as const;
+  return unkeyed(context, order, signals.gone, async (file) => {
+    await waitOn(context, file, signals, (signal) => untilStarted(context, file, signal));
     return reportOn(context, file);
   });
 }
@@ -196,32 +214,27 @@ export interface PaidAsk extends DebateAsk {
 /** Runs a debate and waits for its verdict and its charge. */
 export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, waiting: Waiting) {
   const { key, quoteId } = ask;
-  const { cancelled, gone } = waiting;
   if (quoteId && !key)
     deny('invalid_request', { message: 'A quote is used once, so quote_id needs an idempotency_key.' });
   const wish = wishOf(context, ask);
   const order = { via: 'e3d_debate', wish, digest: digestOf(context, wish), key, quoteId } as const;
 
   async function wait(file: OrderFile, isNew = true): Promise<Report & { replayed: boolean }> {
-    const signal = AbortSignal.any([cancelled, gone]);
-    try {
+    await waitOn(context, file, waiting, async (signal) => {
       await untilStarted(context, file, signal);
       const { debate } = file;
       if (debate && !debate.outcome()) {
         waiting.onStarted(debate.id);
-        await attachJob(context, debate.id, { signal, onProgress: (step: Progress) => waiting.onProgress(step) });
+        await attachJob(context, debate.id, { signal, onProgress: waiting.onProgress });
       }
       await untilAnswered(context, file, signal);
-    } catch (error) {
-      if (cancelled.aborted) await cancelOrder(context, file);
-      throw error;
-    }
+    });
     const report = await reportOn(context, file, ask.withTranscript);
     if (!report.debate.result) denyFailed(report, file.debate);
     return { ...report, replayed: !isNew || file.has('replay') };
   }
 
-  if (!key) return unkeyed(context, order, gone, wait);
+  if (!key) return unkeyed(context, order, waiting.gone, wait);
   const tag = keyTag(context.host.home, context.customer.account, key);
   const { file, isNew } = await placeOrder(context, {
     tag,

@@ -122,10 +122,12 @@ export const quote = step(async (file, context) => {
   if (max_credits > promised) deny('quote_mismatch');
   const asked = Math.max(0, ...Object.values(request.searches ?? {}));
   const searches = search ? Math.min(asked, search.max_searches ?? asked) : 0;
-  await file.keep('quote', { requestId, maxCredits: max_credits, limits, searches });
+  file.put('quote', { requestId, maxCredits: max_credits, limits, searches });
 });
 
 export const reserve = step(async (file) => {
+  if (file.debate) return;
+  await file.secure();
   if (file.has('hold')) return;
   const { account, via, startBy, debateId } = file.order;
   if (Date.now() > startBy) deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
@@ -161,7 +163,7 @@ const start = step(async (file, customer) => {
 
   const { runTimeout } = hostedSettings;
   const context = withSettings(customer, searches ? { [searchSettings.maxSearches.name]: String(searches) } : {});
-  context.profile.caller = { ...context.profile.caller, replyTokens: limits?.max_tokens };
+  context.profile.caller = { ...context.profile.caller, isCustomer: true, replyTokens: limits?.max_tokens };
   context.onJob = (debate) => file.offspring.note(debate);
   // A search that the price does not cover is not made.
   await startDebate(context, optionsOf(file, searches !== 0), {

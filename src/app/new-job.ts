@@ -32,6 +32,9 @@ const WITHHELD = [
   hostsSettings.secretFile,
 ];
 
+/** With these it could charge a host's customers. They are matched by name, so that local use loads nothing of hosting. */
+const BILLING_TOKENS = /^E3D_MCP_(?:AUTH_SERVICE|RUN)_TOKEN/;
+
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
     ...new Set([
@@ -46,7 +49,9 @@ function gatherAccess({ profile, env }: Context): JobAccess {
     engineSettings.tlsKey.name,
     hostsSettings.secretFile.name,
   ];
-  const kept = Object.entries(env).filter(([name]) => !WITHHELD.some((setting) => setting.name === name));
+  const kept = Object.entries(env).filter(
+    ([name]) => !WITHHELD.some((setting) => setting.name === name) && !BILLING_TOKENS.test(name),
+  );
   const inFiles = Object.fromEntries(
     [...keys, hostsSettings.secret.name].map((name) => [`${name}_KEY`, readKey(name, env)]),
   );

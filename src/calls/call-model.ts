@@ -142,6 +142,12 @@ function afterFailure(job: Job, request: CallRequest, error: CallError, earlier:
     kind,
     reason: oneLine(job.redact(error.message)),
   };
+  if (job.access.profile.caller?.isCustomer) {
+    // A provider's error may quote the prompt, so it stays in the job's folder.
+    const { id, heading } = request;
+    job.report({ type: 'note', key: `${id} cause`, heading, text: callLabel(request), detail: failure.reason });
+    failure.reason = `its call failed: ${kind}`;
+  }
   if (kind === 'quota') failure.quota = quotaOptions(job, request, error);
   job.writeJson(fileOf(request, 'failures.json'), [...earlier, kind]);
 

@@ -50,6 +50,8 @@ export interface Caller {
   dailyTokens?: number;
   /** When the job must have ended, in epoch milliseconds. */
   deadline?: number;
+  /** A paying customer, whose question must reach no log, and who is not told of the operator's accounts. */
+  isCustomer?: boolean;
   /** The most tokens that each seat may write in one reply. */
   replyTokens?: Record<string, number>;
   /** The server's process, when the caller's editor lends its own models. */

@@ -168,8 +168,7 @@ const quote = tool({
 const asyncTools = [
   adapted(start, {
     description: `${start.description} Rounds and words over the server's limits are lowered to them.`,
-    run: async (input: DebateInput, call) =>
-      statusOf(await startPaidDebate(contextOf(call), askOf(input), AbortSignal.any([call.cancelled, call.gone]))),
+    run: async (input: DebateInput, call) => statusOf(await startPaidDebate(contextOf(call), askOf(input), call)),
   }),
   adapted(status, {
     run: async ({ debate_id }: { debate_id: string }, call) => statusOf(await findDebate(contextOf(call), debate_id)),

@@ -6,6 +6,7 @@ import type { Delivered, Ruling } from '../core/hosted/order.ts';
 import type { JobInput } from '../core/job.ts';
 import type { Session } from '../engine/session.ts';
 import type { OrderFile } from '../hosted/meter/order-file.ts';
+import { groundFlights } from '../jobs/flights.ts';
 import { Job } from '../jobs/job.ts';
 import { contextFor } from './context.ts';
 
@@ -20,16 +21,19 @@ async function load() {
 }
 type Code = Awaited<ReturnType<typeof load>>;
 
+const outboxOf = ({ job }: JobInput): string => `${job} outbox`;
+
 export function hostedActivities(session: () => Session): HostedActivities {
   let loaded: Promise<Code> | undefined;
   const activity = <Result, Input extends JobInput = JobInput>(
     work: (code: Code, file: OrderFile, input: Input) => Promise<Result>,
+    flightOf?: (input: Input) => string,
   ) =>
     durable(async (input: Input) => {
       loaded ??= load();
       const code = await loaded;
       return work(code, new code.OrderFile(new Job(session().engine.home, input.job)), input);
-    });
+    }, flightOf);
   const contextOf = (file: OrderFile) => (): Context => contextFor(session(), file.job.access);
 
   return {
@@ -45,9 +49,10 @@ export function hostedActivities(session: () => Session): HostedActivities {
       const state = await code.deliver(file).catch((error) => void console.error(error));
       if (state === 'delivered' || state === 'dead') return state;
       throw ApplicationFailure.retryable(file.find('delivery')?.reason ?? 'it could not be sent', 'transient');
-    }),
+    }, outboxOf),
     markDead: activity(async (code, file): Promise<Delivered> => {
-      // The last attempt may have got through just as its time ran out.
+      // The last attempt may have outlived its time, and may yet get through.
+      await groundFlights(outboxOf({ job: file.job.id }));
       if (file.has('receipt')) return code.deliver(file);
       code.markDead(file);
       return 'dead';

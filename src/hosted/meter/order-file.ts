@@ -1,8 +1,10 @@
 import { rmSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import type { Order, Papers } from '../../core/hosted/order.ts';
 import { Offspring } from '../../fleet/offspring.ts';
 import { Job } from '../../jobs/job.ts';
 import { isAccepted } from '../../jobs/registry.ts';
+import { namesIn } from '../../system/files.ts';
 import { Billing } from './billing.ts';
 
 /**
@@ -31,6 +33,16 @@ export class OrderFile {
   /** For what must be on the disk before the service acts on it. */
   async keep<Name extends keyof Papers>(name: Name, paper: Papers[Name]): Promise<void> {
     await this.job.keep(`${name}.json`, JSON.stringify(paper));
+  }
+
+  /** Puts on the disk what a worker would need after a power cut. */
+  async secure(): Promise<void> {
+    const names = namesIn(this.job.path()).filter((name) => name.endsWith('.json') || name === 'accepted');
+    const flush = async (path: string): Promise<void> => {
+      const handle = await open(path);
+      await handle.sync().finally(() => handle.close());
+    };
+    await Promise.all([this.job.accessFile, ...names.map((name) => this.job.path(name))].map(flush));
   }
 
   drop(name: keyof Papers): void {
