@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { autopilotRepo, byTask, task, WRITE } from './support/autopilot.ts';
 import { useDashboard } from './support/dashboard.ts';
+import { fleetOf } from './support/fleet.ts';
 import { firstTime, gate, inRound, negotiation, position, say, synthesis } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -73,7 +74,7 @@ test('with a password, guesses are limited, decisions bear the name, and no agen
   const headers = { ...basic(CREDENTIALS.E3D_PILOT_WEB_AUTH_PASS), host: 'pilot.example', origin: proxy };
   const get = async (path) => JSON.parse((await send(path, { headers })).text);
   const { groups, unreadable } = (await get('/api/inbox')).result;
-  expect(unreadable).toMatchObject([{ place: { root: broken.path }, reason: expect.stringContaining('damaged') }]);
+  expect(unreadable).toMatchObject([{ place: { repo: broken.path }, reason: expect.stringContaining('damaged') }]);
   const body = { digest: groups[0].items[0].idea.approval_digest, implement: true };
   headers['x-csrf-token'] = (await get('/api/site')).csrf;
   const { result } = JSON.parse((await send(`/api${pathOf(repo, id)}/approve`, { body, headers })).text);
@@ -145,7 +146,7 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   const [branch] = repo.branches();
   const elsewhere = world.fresh('checkout');
   repo.git('worktree', 'add', '--quiet', elsewhere, branch);
-  write(join(elsewhere, 'app.txt'), 'one\nchanged\nslipped \u202e in\n');
+  write(join(elsewhere, 'app.txt'), 'one\nchanged\nslipped \u202e\rin\n');
   repo.git('-C', elsewhere, 'commit', '--quiet', '--all', '--message', 'More');
   const head = repo.git('rev-parse', branch);
   await page.press('Approve merge');
@@ -153,7 +154,7 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   expect(repo.events().at(-1).event).not.toBe('merge_approved');
 
   await page.press('Sync with the forge');
-  await page.locator('tr.added', { hasText: 'slipped ‹U+202E› in' }).waitFor();
+  await page.locator('tr.added', { hasText: 'slipped ‹U+202E›‹U+000D›in' }).waitFor();
   await page.sees('No run has verified or reviewed this head');
   await page.press('Request changes');
   await page.sees('Say what is to be changed.');
@@ -210,7 +211,7 @@ test('markup stays text, and ideas of several repositories are found and decided
   await page.getByLabel('Status').selectOption('rejected');
   await page.sees('No idea matches');
   await page.getByLabel('Status').selectOption('');
-  await page.sees(title);
+  await page.getByRole('link', { name: title }).waitFor();
   await page.getByRole('heading', { level: 1 }).focus();
   await page.keyboard.type('j\n');
   await page.getByRole('heading', { name: title }).waitFor();
@@ -220,6 +221,13 @@ test('markup stays text, and ideas of several repositories are found and decided
   expect(await summary.locator('strong').textContent()).toBe('Strong');
   expect(await page.locator('main :is(img, script, iframe), .prose a').count()).toBe(0);
   await page.isAccessible();
+
+  await page.getByLabel('Show me the plan').check();
+  await page.press('Implement');
+  await page.press('Cancel the run');
+  await page.press('Revoke the approval');
+  await page.sees('Approve only');
+  expect(repo.events().slice(-2)).toMatchObject([{ event: 'implementation_failed' }, { event: 'idea_revoked' }]);
   await page.goto(pathOf(repo, 'idea-000000000000'));
   await page.getByRole('alert').getByText('There is no idea').waitFor();
 });
@@ -290,4 +298,30 @@ test('a debate is asked, shown round by round with its dissent, and proposed as 
     { event: 'idea_proposed', candidate: { title: 'Use SQLite' } },
     { kind: 'decision', text: expect.stringContaining('DISSENT: c wants Postgres.') },
   ]);
+});
+
+test("a fleet's idea shows each target's diff, and its merge approval covers all their heads", async () => {
+  const config = { providers: { draft: 'a', negotiate: ['a'], review: ['b'] } };
+  const repos = [world.repo({ config }), world.repo({ config })];
+  const names = repos.map(({ path }) => basename(path));
+  const fleet = fleetOf(world, [...repos.map(({ path }) => path), world.fresh('not-cloned')]);
+  await fleet.ideas(['propose', 'Share prices', '--repos', names.join()]);
+  const page = await open(['--fleet', fleet.file]);
+  await page.follow('Share prices');
+  await page.press('Approve and implement');
+  for (const name of names) await page.sees(`Diff in ${name}`);
+  await page.follow('Inbox');
+  await page.sees('Merges');
+  expect(await page.getByRole('link', { name: 'Share prices' }).count()).toBe(1);
+  await page.follow('Share prices');
+  await page.press('Approve merge');
+  await page.sees('The merge is approved.');
+  const { event, targets } = JSON.parse(read(fleet.state('events.jsonl')).trim().split('\n').at(-1));
+  expect([event, ...targets.map(({ head_sha }) => head_sha)]).toEqual([
+    'merge_approved',
+    ...repos.map((repo) => repo.git('rev-parse', repo.branches()[0])),
+  ]);
+  await page.press('Merge');
+  await page.locator('.heading').getByText('Merged', { exact: true }).waitFor();
+  for (const { path } of repos) expect(read(path, 'app.txt')).toBe('one\nchanged\n');
 });

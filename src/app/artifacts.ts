@@ -2,10 +2,10 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { oneLine } from '../core/text.ts';
-import { runFolder } from '../ledger/layout.ts';
+import { type LedgerKind, runFolder } from '../ledger/layout.ts';
 import { readUserText } from '../system/files.ts';
 import type { Context } from './context.ts';
-import { type RepoOption, repositoryFor } from './repository.ts';
+import { ledgerFor, type RepoOption } from './repository.ts';
 
 function filesIn(folder: string, prefix = ''): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
@@ -16,8 +16,8 @@ function filesIn(folder: string, prefix = ''): string[] {
 }
 
 /** The files of a run. Runs can be committed, so any part of a path may be a stranger's link, and none is followed. */
-export function artifactsOf(root: string, runId: string): string[] {
-  const folder = runFolder(root, runId);
+export function artifactsOf(root: string, runId: string, kind?: LedgerKind): string[] {
+  const folder = runFolder(root, runId, kind);
   const plain = /^\w[\w.-]{0,199}$/.test(runId) && existsSync(`${folder}/`) && realpathSync(folder) === folder;
   return plain ? filesIn(folder).sort() : [];
 }
@@ -28,8 +28,8 @@ export async function readArtifact(
   options: RepoOption & { runId: string; name: string },
 ): Promise<string> {
   const { runId, name } = options;
-  const { root } = await repositoryFor(context, options);
-  if (!artifactsOf(root, runId).includes(name))
+  const { repo: root, kind } = await ledgerFor(context, options);
+  if (!artifactsOf(root, runId, kind).includes(name))
     throw new UserError(`Run "${oneLine(runId, 80)}" has no file "${oneLine(name, 200)}". Choose one that it lists.`);
-  return readUserText(join(runFolder(root, runId), name));
+  return readUserText(join(runFolder(root, runId, kind), name));
 }

@@ -1,10 +1,13 @@
 import { parseReview } from '../core/asks/execute.ts';
+import { pullsOf } from '../core/fleet/ideas.ts';
 import { illegality } from '../core/ideas/apply.ts';
 import { type EventType, PUBLISHED, type Status } from '../core/ideas/lifecycle.ts';
-import { type KnownPull, pullIn } from '../core/ideas/pull.ts';
+import { type KnownPull, type Observation, pullIn } from '../core/ideas/pull.ts';
 import { objectionsIn, parseNegotiation, specDiff } from '../core/objections.ts';
 import { nameOfStage } from '../core/run.ts';
+import { count } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
+import type { LedgerKind } from '../ledger/layout.ts';
 import type { ImplementResult } from '../pipeline/close.ts';
 import { recordOf } from '../pipeline/request.ts';
 import { jobOfRun, liveMerge, liveRun, runsOf } from '../pipeline/runs.ts';
@@ -14,9 +17,11 @@ import { sha256 } from '../system/digest.ts';
 import { homePath } from '../system/home.ts';
 import { artifactsOf } from './artifacts.ts';
 import type { Context } from './context.ts';
-import { type IdeaDetail, showIdea } from './ideas.ts';
-import { presentSpec, type Waiting, waitingFor } from './plan.ts';
-import { type RepoOption, repositoryFor } from './repository.ts';
+import { fleetFor } from './fleet-case.ts';
+import type { IdeaDetail } from './ideas.ts';
+import { type IdeaPart, withParts } from './parts.ts';
+import { presentSpec, waitingFor } from './plan.ts';
+import type { RepoOption } from './repository.ts';
 
 export type Step =
   | 'approve'
@@ -31,32 +36,28 @@ export type Step =
   | 'merge'
   | 'sync';
 
-interface Standing {
-  idea: IdeaDetail;
-  pull: KnownPull | undefined;
-  live: Job | undefined;
-  waiting: Waiting | null;
-  latest: Job | undefined;
-}
+type Standing = Record<'published' | 'live' | 'waits' | 'failed', boolean>;
 
-/** What is worth offering. The gates still judge each request for themselves. */
-function stepsFor({ idea, pull, live, waiting, latest }: Standing): Step[] {
+/** What is worth offering, the likeliest first. The gates still judge each request for themselves. */
+function stepsFor(idea: IdeaDetail, { published, live, waits, failed }: Standing): Step[] {
   if (live) return ['cancel'];
-  if (waiting) return ['resume', 'cancel'];
+  if (waits) return ['resume', 'cancel'];
   const allows = (...events: EventType[]): boolean => events.some((event) => !illegality(idea, { event }));
   const isIn = (...statuses: Status[]): boolean => statuses.includes(idea.status);
   const approved = idea.implementation_approval?.digest === idea.approval_digest;
   const startable = isIn('implementing') || allows('implementation_started', 'implementation_retry_approved');
+  const mayMerge = allows('merge_completed') && idea.merge_approval !== null;
   const offered: Partial<Record<Step, boolean>> = {
-    'approve-merge': pull && allows('merge_approved', 'merge_retry_approved'),
-    merge: isIn('approved_for_merge'),
     approve: allows('implementation_approved') || (startable && !approved),
-    repair: approved && isIn('implementation_failed') && latest?.outcome()?.state === 'failed',
+    repair: approved && isIn('implementation_failed') && failed,
     implement: startable && approved,
+    'approve-merge':
+      published && !mayMerge && allows('merge_approved', 'merge_retry_approved', 'merge_approval_renewed'),
+    merge: mayMerge,
     'request-changes': allows('changes_requested'),
     reject: allows('idea_rejected'),
-    revoke: allows('idea_revoked') || isIn('approved_for_merge'),
-    sync: pull && isIn(...PUBLISHED),
+    revoke: allows('idea_revoked') || mayMerge,
+    sync: published && isIn(...PUBLISHED),
   };
   return (Object.keys(offered) as Step[]).filter((step) => offered[step]);
 }
@@ -97,29 +98,66 @@ function workOf(job: Job) {
   };
 }
 
+/** What a person should know before they trust a head. */
+function cautionsOn(idea: IdeaDetail, pull: KnownPull | undefined, latest: Job | undefined): string[] {
+  if (!pull) return [];
+  const checks = (idea.forge.targets as Observation[]).find(({ head_sha }) => head_sha === pull.head_sha)?.checks;
+  const published = idea.events.findLast(({ event }) => event === 'implementation_completed')?.outcome?.targets?.[0];
+  const isLater = latest && latest.id !== published?.run_id && recordOf(latest).judgements.length > 0;
+  return [
+    pull.head_sha !== pull.publishedSha && 'No run has verified or reviewed this head: it has commits from elsewhere.',
+    isLater && 'The checks below are of a later run, whose work is not in this diff.',
+    checks?.failed && `${checks.failed} of the forge's ${count(checks.total, 'check')} had failed at the last sync.`,
+    published?.skipped_reviewers?.length &&
+      `Not installed, and so not asked: ${published.skipped_reviewers.join(', ')}.`,
+  ].filter((caution) => typeof caution === 'string');
+}
+
+const jobsOf = (home: string, idea: IdeaDetail): Job[] =>
+  [...new Set(runsOf(idea))].flatMap((run) => jobOfRun(home, run) ?? []);
+
+function partView(home: string, { name, done }: IdeaPart) {
+  const [pull, latest] = done ? [pullIn(done.idea.events), jobOfRun(home, runsOf(done.idea).at(-1))] : [];
+  return { name, pull, work: latest && workOf(latest), cautions: done ? cautionsOn(done.idea, pull, latest) : [] };
+}
+
+/** Newest run first. The runs of the original tool are named only by their outcomes. */
+function filesOf(root: string, idea: IdeaDetail, kind?: LedgerKind): { run: string; names: string[] }[] {
+  const ended = idea.outcomes.flatMap(({ targets = [] }) => targets.flatMap(({ run_id }) => run_id ?? []));
+  return [...new Set([...runsOf(idea).reverse(), ...ended, idea.source_run_id ?? ''])]
+    .map((run) => ({ run, names: artifactsOf(root, run, kind) }))
+    .filter(({ names }) => names.length > 0);
+}
+
 /** All that a person needs in order to decide on an idea. It needs no engine. */
 export async function dossierOf(context: Context, options: RepoOption & { id: string }) {
-  const [{ root }, idea] = await Promise.all([repositoryFor(context, options), showIdea(context, options)]);
-  const [home, history] = [homePath(context.env), { idea, events: idea.events, conflicts: [] }];
-  const runs = [...new Set(runsOf(history).reverse())];
-  const latest = jobOfRun(home, runs[0]);
-  const live = liveRun(home, history) ?? liveMerge(home, idea.idea_id);
-  const [pull, waiting] = [pullIn(idea.events), waitingFor(context, idea)];
-  const jobs = runs.flatMap((run) => jobOfRun(home, run) ?? []);
-  const calls = jobs.flatMap((job) => [...jobTally(job).rows.values()]);
-  const earlier = idea.outcomes.flatMap(({ targets = [] }) => targets.flatMap(({ run_id }) => run_id ?? []));
+  const { idea, parts: found } = await withParts(context, options);
+  const [home, waiting] = [homePath(context.env), waitingFor(context, idea)];
+  const live = liveRun(home, { idea, events: idea.events, conflicts: [] }) ?? liveMerge(home, idea.idea_id);
+  const [begun, parts] = [found.flatMap(({ done }) => done ?? []), found.map((part) => partView(home, part))];
+  const runs = parts.flatMap(({ work }) => work ?? []);
+  const stuck = runs.find(({ state }) => state === (waiting ? 'paused' : 'failed'));
+  const focus = runs.find(({ state }) => state === 'running') ?? stuck ?? runs.at(-1);
+  const calls = begun.flatMap(({ idea }) => jobsOf(home, idea)).flatMap((job) => [...jobTally(job).rows.values()]);
+  const fleet = options.fleet === undefined ? undefined : fleetFor(context, options);
+  const published =
+    parts.some(({ pull }) => pull) || (fleet !== undefined && pullsOf({ idea, events: idea.events }).length > 0);
   return {
     idea,
-    steps: stepsFor({ idea, pull, live, waiting, latest }),
-    pull,
+    steps: stepsFor(idea, { published, live: Boolean(live), waits: Boolean(waiting), failed: Boolean(stuck) }),
     waiting,
     live_job: live?.id,
-    work: latest && workOf(latest),
+    /** The run that is going on, that waits or has failed, or else the last. */
+    run: focus && { id: focus.id, stage: focus.stage, spec_sha256: focus.spec?.sha256, output: focus.failure_output },
+    parts,
     cost: { total: totalsOf(calls), by_provider: Object.fromEntries(groupTotals(calls, ({ provider }) => provider)) },
-    artifacts: [...new Set([...runs, ...earlier, idea.source_run_id ?? ''])]
-      .map((run) => ({ run, names: artifactsOf(root, run) }))
-      .filter(({ names }) => names.length > 0),
+    /** `at` is a repository's top folder, or a fleet's file. */
+    artifacts: [
+      ...begun.flatMap(({ root, idea }) => filesOf(root, idea).map((files) => ({ at: root, ...files }))),
+      ...(fleet ? filesOf(fleet.root, idea, 'fleet').map((files) => ({ at: fleet.file, ...files })) : []),
+    ],
   };
 }
 
 export type Dossier = Awaited<ReturnType<typeof dossierOf>>;
+export type PartView = Dossier['parts'][number];

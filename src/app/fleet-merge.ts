@@ -12,6 +12,8 @@ import { asItStands, type DecisionResult, type GateOptions, passGate, tryGate } 
 export interface FleetMergeOptions extends GateOptions {
   /** The heads that the person reviewed, with commas between. Needed for each that has moved since it was recorded. */
   headSha?: string;
+  /** The base that they saw each target compared with, in order and with commas between. */
+  base?: string;
 }
 
 function headsIn({ headSha }: FleetMergeOptions): string[] {
@@ -70,6 +72,8 @@ export function approveFleetMerge(
     const found = await Promise.all(subject.parts.map((part) => atPart(part, () => reviewed(subject, part, heads))));
     const targets = found.map(({ target }) => target);
     requireHeads(targets, heads);
+    const bases = targets.map(({ base_branch }) => base_branch).join();
+    if (bases !== (options.base ?? bases)) throw new UserError(`Its bases are now ${bases}. Review them again.`);
     await Promise.all(found.map(({ ready }) => ready?.()));
     return { ...(await passGate(subject, { ...wish, pulls: targets })), targets };
   });

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { currentRun } from '../autopilot/current.ts';
 import { runStatus } from '../autopilot/status.ts';
@@ -46,7 +47,8 @@ function autopilotOf(job: Job) {
 export function jobView(context: Context, id: string) {
   const job = jobById(context, id);
   const summary = findJob(context, job.id);
-  const { kind, repo, run_id = job.id } = summary;
+  const { kind, repo, fleet, run_id = job.id } = summary;
+  const names = fleet ? artifactsOf(dirname(fleet), run_id, 'fleet') : repo && artifactsOf(repo, run_id);
   return {
     ...summary,
     stage: kind === 'implement' ? nameOfStage(recordOf(job).stage) : undefined,
@@ -54,7 +56,7 @@ export function jobView(context: Context, id: string) {
     autopilot: kind === 'autopilot' ? autopilotOf(job) : undefined,
     debate: kind === 'debate' ? debateView(job) : undefined,
     usage: totalsOf(jobTally(job).rows.values()),
-    artifacts: { run: run_id, names: repo ? artifactsOf(repo, run_id) : [] },
+    artifacts: { at: repo ?? fleet ?? '', run: run_id, names: names || [] },
   };
 }
 

@@ -1,13 +1,14 @@
 import { basename } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { type Fleet, openMember } from '../fleet/file.ts';
 import type { Context } from './context.ts';
+import { fleetFor } from './fleet-case.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
 
 /** Somewhere that has a ledger. */
 export interface Place extends RepoOption {
   /** Its folder's name, made unique and safe for a URL. */
   name: string;
-  root: string;
 }
 
 export interface Unreadable<Where> {
@@ -15,16 +16,36 @@ export interface Unreadable<Where> {
   reason: string;
 }
 
-/** The repositories that were named, each once. Default: the enclosing one. */
-export async function placesOf(context: Context, { repos = [] }: { repos?: string[] }): Promise<Place[]> {
-  const opened = await Promise.all((repos.length > 0 ? repos : ['.']).map((repo) => repositoryFor(context, { repo })));
+/** One that has not been cloned yet is no reason to show none. */
+async function membersOf({ env, say }: Context, { repos }: Fleet): Promise<string[]> {
+  const present = repos.map((path) =>
+    openMember(path, env).then(
+      ({ root }) => [root],
+      (error) => {
+        if (!(error instanceof UserError)) throw error;
+        say(`Left out: ${error.message}`);
+        return [];
+      },
+    ),
+  );
+  return (await Promise.all(present)).flat();
+}
+
+/** The repositories that were named, a fleet's, and that fleet itself, each once. Default: the enclosing repository. */
+export async function placesOf(context: Context, options: { repos: string[]; fleet?: string }): Promise<Place[]> {
+  const fleet = options.fleet === undefined ? undefined : fleetFor(context, options);
+  const named = options.repos.length > 0 || fleet ? options.repos : ['.'];
+  const roots = await Promise.all(named.map(async (repo) => (await repositoryFor(context, { repo })).root));
   const places: Place[] = [];
-  for (const root of new Set(opened.map(({ root }) => root))) {
-    const stem = basename(root).replace(/[^\p{L}\p{N}._-]+/gu, '-') || 'repo';
+  function add(wanted: string, place: Omit<Place, 'name'>): void {
+    const stem = wanted.replace(/[^\p{L}\p{N}._-]+/gu, '-') || 'repo';
     let name = stem;
-    for (let number = 2; places.some((place) => place.name === name); number++) name = `${stem}-${number}`;
-    places.push({ name, root, repo: root });
+    for (let number = 2; places.some((other) => other.name === name); number++) name = `${stem}-${number}`;
+    places.push({ name, ...place });
   }
+  for (const root of new Set([...roots, ...(fleet ? await membersOf(context, fleet) : [])]))
+    add(basename(root), { repo: root });
+  if (fleet) add('fleet', { fleet: fleet.file });
   return places;
 }
 

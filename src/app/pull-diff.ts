@@ -1,6 +1,7 @@
 import { UserError } from '../core/errors.ts';
 import { isSettled } from '../core/ideas/lifecycle.ts';
 import { type KnownPull, pullIn, pullName, shortSha } from '../core/ideas/pull.ts';
+import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
 import { openForge } from '../forge/open.ts';
 import { changedPaths } from '../git/ancestry.ts';
@@ -8,9 +9,9 @@ import { patchBetween } from '../git/changes.ts';
 import { ask } from '../git/git.ts';
 import { branchTip, commitOf, type Repository } from '../git/repository.ts';
 import { STATE_FOLDER } from '../ledger/layout.ts';
-import type { IdeaHistory } from '../ledger/replay.ts';
 import type { Context } from './context.ts';
-import { findIdea, type RepoOption, repositoryFor } from './repository.ts';
+import { type IdeaPart, withParts } from './parts.ts';
+import { type RepoOption, repositoryFor } from './repository.ts';
 
 export interface PullDiff {
   head_sha: string;
@@ -26,7 +27,7 @@ export interface PullDiff {
 async function baseOf(
   { env }: Context,
   repository: Repository,
-  { idea }: IdeaHistory,
+  idea: Idea,
   known: KnownPull,
 ): Promise<string | undefined> {
   const { git } = repository;
@@ -41,21 +42,17 @@ async function baseOf(
   return (began?.approved_base_sha && (await commitOf(git, began.approved_base_sha))) || branchTip(git, base);
 }
 
-/** What merging `headSha` would change. It is computed from that commit, never from a branch or a stored patch. */
-export async function pullDiff(
-  context: Context,
-  options: RepoOption & { id: string; headSha: string },
-): Promise<PullDiff> {
-  const repository = await repositoryFor(context, options);
-  const history = await findIdea(context, repository.root, options.id);
-  const known = pullIn(history.events);
-  if (!known?.head_sha) throw new UserError(`${history.idea.idea_id} has no pull request yet. Implement it first.`);
+async function diffOf(context: Context, { name, done }: IdeaPart, headSha: string | undefined): Promise<PullDiff> {
+  const known = done && pullIn(done.idea.events);
+  if (!done || !known?.head_sha)
+    throw new UserError(`${name ?? 'The idea'} has no pull request on record here. Implement it, or sync it.`);
+  const repository = await repositoryFor(context, { repo: done.root });
   const { head_sha, base_branch } = known;
-  if (head_sha !== options.headSha)
+  if (head_sha !== headSha)
     throw new UserError(`The head of ${pullName(known)} is now ${shortSha(head_sha)}. Open the idea again.`);
 
   const { git } = repository;
-  const base = await baseOf(context, repository, history, known);
+  const base = await baseOf(context, repository, done.idea, known);
   const head = await commitOf(git, head_sha);
   const fork_sha = base && head && (await ask(git, ['merge-base', base, head]));
   if (!fork_sha)
@@ -68,4 +65,13 @@ export async function pullDiff(
   }
   const audit_files = paths.filter((path) => path.startsWith(`${STATE_FOLDER}/runs/`));
   return { head_sha, base_branch, fork_sha, patch, audit_files };
+}
+
+/** What merging `heads`, one for each part, would change. It is computed from those commits, never from a branch or a stored patch. */
+export async function pullDiffs(
+  context: Context,
+  options: RepoOption & { id: string; heads: string[] },
+): Promise<PullDiff[]> {
+  const { parts } = await withParts(context, options);
+  return Promise.all(parts.map((part, index) => diffOf(context, part, options.heads[index])));
 }

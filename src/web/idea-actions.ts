@@ -2,11 +2,15 @@ import * as z from 'zod';
 import type { Context } from '../app/context.ts';
 import { decideIdea, type PlainDecision } from '../app/decisions.ts';
 import type { Step } from '../app/dossier.ts';
+import { decideFleetIdea } from '../app/fleet-ideas.ts';
+import { approveFleetMerge, mergeFleetIdea } from '../app/fleet-merge.ts';
+import { cancelFleetPaused, repairFleetRun, resumeFleetIdea } from '../app/fleet-resume.ts';
+import { syncFleetIdeas } from '../app/fleet-unattended.ts';
 import type { GateOptions } from '../app/gate.ts';
 import { approveMerge, mergeIdea } from '../app/merge.ts';
 import { noteIdea } from '../app/notes.ts';
 import { cancelPaused, repairRun, resumeIdea } from '../app/resume.ts';
-import { syncIdeas } from '../app/sync.ts';
+import { type Synced, syncIdeas } from '../app/sync.ts';
 import { UserError } from '../core/errors.ts';
 import { validate } from '../core/validate.ts';
 
@@ -23,11 +27,33 @@ function action<Shape extends z.ZodRawShape>(
 // What the command line takes as it finds it, a page must name: it may have been open for days.
 const digest = z.string().regex(/^[0-9a-f]{64}$/);
 const seen = { digest, note: z.string().optional() };
-const head = { ...seen, headSha: z.string().regex(/^[0-9a-f]{40,64}$/), base: z.string() };
+const head = { ...seen, headSha: z.string().regex(/^[0-9a-f]{40,64}(,[0-9a-f]{40,64})*$/), base: z.string() };
 const starting = { ...seen, implement: z.boolean().optional(), stopBefore: z.literal('execute').optional() };
 
+const VERBS = {
+  repo: {
+    decide: decideIdea,
+    resume: resumeIdea,
+    repair: repairRun,
+    cancel: cancelPaused,
+    approveMerge,
+    merge: mergeIdea,
+    sync: syncIdeas,
+  },
+  fleet: {
+    decide: decideFleetIdea,
+    resume: resumeFleetIdea,
+    repair: repairFleetRun,
+    cancel: cancelFleetPaused,
+    approveMerge: approveFleetMerge,
+    merge: mergeFleetIdea,
+    sync: syncFleetIdeas,
+  },
+};
+const verbs = ({ fleet }: GateOptions) => VERBS[fleet ? 'fleet' : 'repo'];
+
 const decide = (name: PlainDecision): Action =>
-  action(starting, (context, options) => decideIdea(context, name, options));
+  action(starting, (context, options) => verbs(options).decide(context, name, options));
 
 /** Each is the function behind the `ideas` command of that name. */
 export const IDEA_ACTIONS: Record<Step | 'note', Action> = {
@@ -37,14 +63,16 @@ export const IDEA_ACTIONS: Record<Step | 'note', Action> = {
   implement: decide('implement'),
   'request-changes': decide('request-changes'),
   resume: action({ ...seen, specDigest: digest, keepBase: z.boolean().optional() }, (context, options) =>
-    resumeIdea(context, { ...options, guidance: options.note }),
+    verbs(options).resume(context, { ...options, guidance: options.note }),
   ),
-  repair: action({ ...seen, runId: z.string(), fromStage: z.string() }, repairRun),
-  cancel: action(seen, cancelPaused),
-  'approve-merge': action(head, approveMerge),
-  merge: action(head, mergeIdea),
+  repair: action({ ...seen, runId: z.string(), fromStage: z.string() }, (context, options) =>
+    verbs(options).repair(context, options),
+  ),
+  cancel: action(seen, (context, options) => verbs(options).cancel(context, options)),
+  'approve-merge': action(head, (context, options) => verbs(options).approveMerge(context, options)),
+  merge: action(head, (context, options) => verbs(options).merge(context, options)),
   sync: action({}, async (context, options) => {
-    const [synced] = await syncIdeas(context, options);
+    const [synced]: Synced[] = await verbs(options).sync(context, options);
     if (synced?.error) throw new UserError(synced.error);
     if (synced?.held) context.say(synced.held);
     if (!synced?.event) context.say('Nothing has changed on the forge.');

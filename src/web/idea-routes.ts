@@ -7,7 +7,7 @@ import { type IdeaDetail, showIdea } from '../app/ideas.ts';
 import { type Inbox, type InboxItem, inboxOf, NEEDS, type Need } from '../app/inbox.ts';
 import type { Place } from '../app/places.ts';
 import { ideaGraph } from '../app/provenance.ts';
-import { pullDiff } from '../app/pull-diff.ts';
+import { pullDiffs } from '../app/pull-diff.ts';
 import { oneOf } from '../app/repository.ts';
 import { IDEA_ACTIONS } from './idea-actions.ts';
 import { bodyOf, noticing, placeNamed, queryOf, type Site } from './site.ts';
@@ -55,8 +55,8 @@ export function ideaRoutes(site: Site): Hono {
       return c.json(await noticing(site, (context) => browseIdeas(context, chosen, { ...filter, words })));
     })
     .get(IDEA, async (c) => c.json(await noticing(site, (context) => dossierOf(context, subject(c)))))
-    .get(`${IDEA}/diff/:head`, async (c) =>
-      c.json({ result: await pullDiff(context, { ...subject(c), headSha: c.req.param('head') }) }),
+    .get(`${IDEA}/diff/:heads`, async (c) =>
+      c.json({ result: await pullDiffs(context, { ...subject(c), heads: c.req.param('heads').split(',') }) }),
     )
     .get(`${IDEA}/graph`, async (c) => c.json({ result: await ideaGraph(context, subject(c)) }))
     .post(`${IDEA}/:action`, async (c) => {

@@ -28,15 +28,22 @@ const question = z.strictObject({
   webSearch: z.enum(['on', 'off']),
 });
 
+/** A schedule makes these every few minutes, and any work that they lead to is a job of its own. */
+const isRoutine = ({ kind, state }: JobSummary): boolean =>
+  state === 'succeeded' && (kind === 'batch' || kind === 'dedup');
+
 export function jobRoutes(site: Site): Hono {
   const { context, places, actor } = site;
-  const isShown = ({ repo }: JobSummary): boolean => !repo || places.some(({ root }) => root === repo);
+  const isShown = ({ repo, fleet }: JobSummary): boolean =>
+    !(repo ?? fleet) || places.some((place) => (repo ? place.repo === repo : place.fleet === fleet));
   function idOf(c: Request): string {
     const job = findJob(context, c.req.param('id') as string);
     return isShown(job) ? job.id : refuse(404, 'That job is in a repository that this dashboard does not show.');
   }
   async function list(debates: boolean): Promise<JobList> {
-    const jobs = (await listJobs(context)).filter((job) => isShown(job) && (job.kind === 'debate') === debates);
+    const jobs = (await listJobs(context)).filter(
+      (job) => isShown(job) && !isRoutine(job) && (job.kind === 'debate') === debates,
+    );
     const shown = jobs.filter(({ state }, index) => index < JOBS_SHOWN || state === 'running' || state === 'paused');
     return { jobs: shown, total: jobs.length };
   }
@@ -70,7 +77,8 @@ export function jobRoutes(site: Site): Hono {
     })
     .post('/api/debates/:id/propose', async (c) => {
       const { place, title } = await bodyOf(c, z.strictObject({ place: z.string(), title: z.string() }));
-      const options = { ...placeNamed(site, place), debateId: idOf(c), title, actor };
+      const { repo = refuse(404, 'A verdict is proposed in a repository. Choose one.') } = placeNamed(site, place);
+      const options = { repo, debateId: idOf(c), title, actor };
       return c.json(await noticing(site, (context) => proposeVerdict(context, options)));
     })
     .get('/api/spend', (c) => c.json({ result: usage(context, queryOf(c, z.object({ days: z.coerce.number() }))) }))

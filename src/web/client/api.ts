@@ -1,6 +1,7 @@
 import type { Noticed, SiteInfo } from '../site.ts';
 
-const HIDDEN = /[^\P{Cc}\n\r\t]|[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const HIDDEN =
+  /[^\P{Cc}\n\r\t]|\r(?!\n)|[\u2028\u2029\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 
 /** Characters that are invisible, or that reorder their neighbours, are spelled out: models read them, so the person must too. */
 export function parse<Value>(json: string): Value {
@@ -48,5 +49,6 @@ export function withQuery(path: string, query: Record<string, string | number | 
   return search.size > 0 ? `${path}?${search}` : path;
 }
 
-export const placeAt = (root: string | undefined): string | undefined =>
-  site.places.find((place) => place.root === root)?.name;
+/** By a repository's top folder, or a fleet's file. */
+export const placeAt = (path: string | undefined): string | undefined =>
+  site.places.find(({ repo, fleet }) => (repo ?? fleet) === path)?.name;

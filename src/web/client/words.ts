@@ -41,7 +41,12 @@ export const WORK_STATES: Record<JobSummary['state'] | RunStatus | TaskStatus, L
 export const sentence = (name: string): string =>
   name.replace(/[_-]/g, ' ').replace(/^./, (first) => first.toUpperCase());
 
-const KINDS: Record<string, string> = { implement: 'Implementation', dedup: 'Repeat check' };
+const KINDS: Record<string, string> = {
+  implement: 'Implementation',
+  dedup: 'Repeat check',
+  fleetImplement: 'Fleet implementation',
+  fleetMerge: 'Fleet merge',
+};
 export const kindName = (kind: string): string => KINDS[kind] ?? sentence(kind);
 
 export const number = (amount: number): string => amount.toLocaleString('en');
@@ -60,3 +65,6 @@ export function ago(time: string): string {
   if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
   return minutes < 30 * 24 * 60 ? `${Math.floor(minutes / (24 * 60))} d ago` : time.slice(0, 10);
 }
+
+/** A heading, with the repository that it is about where an idea has several. */
+export const within = (part: string | undefined, title: string): string => (part ? `${title} in ${part}` : title);

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Dossier, Step } from '../../../app/dossier.ts';
 import type { PullDiff } from '../../../app/pull-diff.ts';
 import { to, withQuery } from '../api.ts';
@@ -12,8 +12,8 @@ interface DecideProps {
   address: string;
   dossier: Dossier;
   tab: Tab;
-  /** The diff that is on the screen. A merge is bound to its head, and to nothing that the page has from elsewhere. */
-  diff?: PullDiff;
+  /** The diffs that are on the screen. A merge is bound to their heads, and to nothing that the page has from elsewhere. */
+  diffs?: PullDiff[];
   onDecided(): Promise<void>;
   onRefused?(): void;
 }
@@ -42,27 +42,32 @@ const WAITS = {
 };
 
 function choicesFor(
-  { dossier: { work, live_job }, diff }: DecideProps,
+  { dossier: { run, live_job, steps }, diffs }: DecideProps,
   planFirst: boolean,
   keepBase: boolean,
 ): Record<Step, Choice[]> {
   const start = { stopBefore: planFirst ? 'execute' : undefined };
-  const head = diff && { headSha: diff.head_sha, base: diff.base_branch };
+  const head = diffs && {
+    headSha: diffs.map(({ head_sha }) => head_sha).join(),
+    base: diffs.map(({ base_branch }) => base_branch).join(),
+  };
   const needsNote = 'Say what is to be changed.';
   return {
     approve: [
       { label: 'Approve and implement', done: 'Approved. The run has started.', body: { implement: true, ...start } },
       { label: 'Approve only', done: 'Approved.' },
     ],
-    implement: [{ label: 'Implement', done: 'The run has started.', body: start }],
+    implement: [
+      { label: steps.includes('repair') ? 'Start afresh' : 'Implement', done: 'The run has started.', body: start },
+    ],
     repair: [
       {
-        label: `Retry from ${work?.stage}`,
+        label: `Retry from ${run?.stage}`,
         done: 'The run goes on.',
-        body: { runId: work?.id, fromStage: work?.stage },
+        body: { runId: run?.id, fromStage: run?.stage },
       },
     ],
-    resume: [{ label: 'Resume', done: 'The run goes on.', body: { specDigest: work?.spec?.sha256, keepBase } }],
+    resume: [{ label: 'Resume', done: 'The run goes on.', body: { specDigest: run?.spec_sha256, keepBase } }],
     'approve-merge': head ? [{ label: 'Approve merge', done: 'The merge is approved.', body: head }] : [],
     merge: head ? [{ label: 'Merge', done: 'The merge has started.', body: head }] : [],
     'request-changes': [{ label: 'Request changes', done: 'Changes are requested.', needsNote }],
@@ -74,10 +79,12 @@ function choicesFor(
 }
 
 export function Decide(props: DecideProps): VNode | null {
-  const { address, dossier, tab, diff, onDecided } = props;
-  const { idea, steps, waiting, live_job, work } = dossier;
+  const { address, dossier, tab, diffs, onDecided } = props;
+  const { idea, steps, waiting, live_job, run } = dossier;
   const [action, note] = [useAction(props.onRefused), useRef<HTMLTextAreaElement>(null)];
   const [[planFirst, setPlanFirst], [keepBase, setKeepBase]] = [useState(false), useState(false)];
+  // A refusal was about what the page showed then. The note that was typed stays.
+  useEffect(() => void (action.error && action.fail('')), [dossier]);
   if (steps.length === 0) return null;
   const choices = choicesFor(props, planFirst, keepBase);
 
@@ -97,7 +104,7 @@ export function Decide(props: DecideProps): VNode | null {
 
   const offer = (step: Step, index: number): VNode[] => {
     const [needed, invitation] = READ_FIRST[step] ?? [tab];
-    if (needed !== tab && (step !== 'resume' || work?.spec)) {
+    if (needed !== tab && (step !== 'resume' || run?.spec_sha256)) {
       return [
         <a key={step} class={index === 0 ? 'button primary' : 'button'} href={withQuery(address, { tab: needed })}>
           {invitation}
@@ -116,15 +123,20 @@ export function Decide(props: DecideProps): VNode | null {
       </Button>
     ));
   };
-  const merging = diff && (steps.includes('approve-merge') || steps.includes('merge'));
+  const merging = diffs && (steps.includes('approve-merge') || steps.includes('merge'));
   return (
     <div class="card decide">
       <h2>{live_job ? 'Under way' : 'Your decision'}</h2>
       {waiting && <p>{WAITS[waiting.for]}</p>}
       {merging && (
-        <p>
-          This is for commit <Sha of={diff.head_sha} /> into <code>{diff.base_branch}</code>, and no other.
-        </p>
+        <div>
+          <p>{diffs.length > 1 ? 'It holds only for these commits:' : 'It holds only for this commit:'}</p>
+          {diffs.map(({ head_sha, base_branch }, index) => (
+            <p key={head_sha}>
+              {dossier.parts[index]?.name} <Sha of={head_sha} /> into <code>{base_branch}</code>
+            </p>
+          ))}
+        </div>
       )}
       {!live_job && (
         <textarea
@@ -136,8 +148,7 @@ export function Decide(props: DecideProps): VNode | null {
       )}
       {(steps.includes('implement') || (steps.includes('approve') && tab === 'overview')) && (
         <label class="check">
-          <input type="checkbox" checked={planFirst} onChange={() => setPlanFirst(!planFirst)} /> Show me the plan
-          before any code
+          <input type="checkbox" checked={planFirst} onChange={() => setPlanFirst(!planFirst)} /> Show me the plan first
         </label>
       )}
       {waiting?.for === 'go-ahead' && (keepBase || action.error?.includes('--keep-base')) && (

@@ -9,6 +9,9 @@ import { sentence } from '../words.ts';
 
 type Props = { address: string; dossier: Dossier; reload(): Promise<void> };
 
+/** What a run notes for other programs. It belongs in the timeline. */
+const isSignal = ({ text }: { text?: string }): boolean => text?.startsWith('pipeline_signal:') === true;
+
 function Notes({ address, dossier: { idea }, reload }: Props): VNode {
   const [action, input] = [useAction(), useRef<HTMLInputElement>(null)];
   const add = (fields: FormData) =>
@@ -18,37 +21,27 @@ function Notes({ address, dossier: { idea }, reload }: Props): VNode {
     });
   return (
     <Section title="Notes">
-      {idea.notes?.map(({ event_id, kind, actor, timestamp, text, evidence_ref: evidence }) => (
-        <article key={event_id} class="note">
-          <p class="facts">
-            <strong>{actor}</strong>
-            <span>{kind}</span>
-            <When at={timestamp} />
-          </p>
-          <p class="text">{text}</p>
-          {Boolean(evidence) && (
-            <p class="quiet">Evidence: {typeof evidence === 'string' ? evidence : JSON.stringify(evidence)}</p>
-          )}
-        </article>
-      ))}
+      {idea.notes
+        ?.filter((note) => !isSignal(note))
+        .map(({ event_id, kind, actor, timestamp, text, evidence_ref: evidence }) => (
+          <article key={event_id} class="note">
+            <p class="facts">
+              <strong>{actor}</strong>
+              <span>{kind}</span>
+              <When at={timestamp} />
+            </p>
+            <p class="text">{text}</p>
+            {Boolean(evidence) && (
+              <p class="quiet">Evidence: {typeof evidence === 'string' ? evidence : JSON.stringify(evidence)}</p>
+            )}
+          </article>
+        ))}
       <Form class="inline" onSubmit={add}>
         <input ref={input} name="text" required aria-label="New note" placeholder="Something worth keeping" />
         <Button action={action}>Add note</Button>
         <Problem>{action.error}</Problem>
       </Form>
     </Section>
-  );
-}
-
-function Failure({ dossier: { idea, work } }: Pick<Props, 'dossier'>): VNode | null {
-  if (!idea.status.endsWith('_failed') && idea.status !== 'partially_merged') return null;
-  const last = idea.events.findLast(({ event }) => event.endsWith('_failed'));
-  const failure = last?.outcome?.targets?.find(({ failure }) => failure)?.failure;
-  return (
-    <>
-      <Problem>{failure ? `It failed at ${failure.stage}: ${failure.reason}` : (last?.note ?? 'It failed.')}</Problem>
-      {idea.status === 'implementation_failed' && work?.failure_output && <Pre text={work.failure_output} />}
-    </>
   );
 }
 
@@ -60,7 +53,6 @@ export function Overview(props: Props): VNode {
   const metrics = Object.entries(outcomes_latest);
   return (
     <>
-      <Failure dossier={props.dossier} />
       <Problem>{blocked}</Problem>
       <Warnings of={validation.warnings} />
       {summary ? <Markdown text={summary} /> : <p class="quiet">It has no summary.</p>}
@@ -78,7 +70,12 @@ export function Overview(props: Props): VNode {
       {repos.length + implementation.targets.length > 0 && (
         <Section title="Where">
           <p class="text">{repos.join('\n')}</p>
-          {implementation.targets.length > 0 && <Pre text={JSON.stringify(implementation.targets, null, 2)} />}
+          {implementation.targets.length > 0 && (
+            <details class="earlier" open={props.dossier.steps.includes('approve')}>
+              <summary>The targets, as an approval covers them</summary>
+              <Pre text={JSON.stringify(implementation.targets, null, 2)} />
+            </details>
+          )}
         </Section>
       )}
       {metrics.length > 0 && (
@@ -89,7 +86,7 @@ export function Overview(props: Props): VNode {
       <Notes {...props} />
       <Section title="Timeline">
         <ol class="timeline">
-          {events.map(({ event_id, event, actor, timestamp, note, head_sha }) => (
+          {events.map(({ event_id, event, actor, timestamp, note, text, head_sha }) => (
             <li key={event_id}>
               <p class="facts">
                 <strong>{sentence(event).replace(/^Pr /, 'Pull request ')}</strong>
@@ -97,6 +94,7 @@ export function Overview(props: Props): VNode {
                 {head_sha && <Sha of={head_sha} />}
                 <When at={timestamp} />
               </p>
+              {isSignal({ text }) && <p class="quiet">{text}</p>}
               {note && note !== event.replaceAll('_', ' ') && <p class="text">{note}</p>}
             </li>
           ))}

@@ -1,13 +1,13 @@
 import { h, type VNode } from 'preact';
-import type { Dossier } from '../../../app/dossier.ts';
+import type { Dossier, PartView } from '../../../app/dossier.ts';
 import type { Objection } from '../../../core/objections.ts';
 import { count } from '../../../core/text.ts';
 import { Badge, Sha } from '../parts/bits.tsx';
 import { Markdown } from '../parts/markdown.tsx';
 import { Section } from '../parts/page.tsx';
-import { sentence, type Tone } from '../words.ts';
+import { sentence, type Tone, within } from '../words.ts';
 
-type Work = NonNullable<Dossier['work']>;
+type Work = NonNullable<PartView['work']>;
 
 const TONES: Record<Objection['severity'], Tone> = {
   blocker: 'bad',
@@ -68,17 +68,19 @@ function Round({ round, number, open }: { round: Work['rounds'][number]; number:
   );
 }
 
-export function Spec({ work: { spec, rounds }, waiting }: { work: Work; waiting: Dossier['waiting'] }): VNode {
+export function Spec({ part: { name, work }, waiting }: { part: PartView; waiting: Dossier['waiting'] }): VNode | null {
+  if (!work) return null;
+  const { spec, rounds, state } = work;
   const contested = rounds.findLastIndex(({ opinions }) => opinions.some(({ objections }) => objections.length > 0));
   const standing = spec?.edited ? 'edited by a person, and to be judged again' : spec?.agreed ? 'agreed' : 'not agreed';
   return (
     <>
-      <Section title="Negotiation" aside={count(rounds.length, 'round')}>
+      <Section title={within(name, 'Negotiation')} aside={count(rounds.length, 'round')}>
         {rounds.map((round, index) => h(Round, { round, number: index + 1, open: index === contested }))}
       </Section>
       {spec && (
         <Section
-          title="Spec"
+          title={within(name, 'Spec')}
           aside={
             <>
               <Sha of={spec.sha256} /> {standing}
@@ -88,7 +90,7 @@ export function Spec({ work: { spec, rounds }, waiting }: { work: Work; waiting:
           <div class="card">
             <Markdown text={spec.text} />
           </div>
-          {waiting?.spec_file && (
+          {state === 'paused' && waiting?.spec_file && (
             <p class="quiet">
               To change it, edit <code>{waiting.spec_file}</code>
             </p>

@@ -17,7 +17,7 @@ function PullLink({ url }: { url: string }): VNode {
 }
 
 /** Approvals, the pull request and the cost. */
-export function Standing({ dossier: { idea, pull, cost: spent } }: { dossier: Dossier }): VNode {
+export function Standing({ dossier: { idea, parts, cost: spent } }: { dossier: Dossier }): VNode {
   const { implementation_approval: approval, merge_approval: merge, approval_digest, approval_signed } = idea;
   const caveat =
     approval?.digest === approval_digest
@@ -31,15 +31,31 @@ export function Standing({ dossier: { idea, pull, cost: spent } }: { dossier: Do
           Approved: approval && [approval.actor, caveat].filter(Boolean).join(', '),
           'Merge approved': merge && (
             <>
-              {merge.actor}, for <Sha of={merge.head_sha ?? ''} />
+              {merge.actor}
+              {merge.head_sha && (
+                <>
+                  , for <Sha of={merge.head_sha} />
+                </>
+              )}
             </>
           ),
-          'Pull request': pull?.pr_url && <PullLink url={pull.pr_url} />,
-          Branch: pull?.branch,
-          Head: pull && <Sha of={pull.head_sha} />,
           Digest: <Sha of={approval_digest} />,
         }}
       />
+      {parts.map(
+        ({ name, pull }) =>
+          pull && (
+            <Fields
+              key={name}
+              of={{
+                Repository: name,
+                'Pull request': pull.pr_url && <PullLink url={pull.pr_url} />,
+                Branch: !pull.pr_url && pull.branch,
+                Head: <Sha of={pull.head_sha} />,
+              }}
+            />
+          ),
+      )}
       {calls > 0 && (
         <Fields
           of={{

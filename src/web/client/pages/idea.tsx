@@ -1,16 +1,19 @@
 import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 import { useLocation } from 'preact-iso/router';
 import type { Dossier } from '../../../app/dossier.ts';
 import type { PullDiff } from '../../../app/pull-diff.ts';
 import { to, withQuery } from '../api.ts';
 import { Changes } from '../idea/changes.tsx';
 import { Decide } from '../idea/decide.tsx';
+import { Failure } from '../idea/failure.tsx';
 import { Overview } from '../idea/overview.tsx';
 import { Provenance } from '../idea/provenance.tsx';
 import { Spec } from '../idea/spec.tsx';
 import { Standing } from '../idea/standing.tsx';
 import { Badge, When } from '../parts/bits.tsx';
 import { Files } from '../parts/files.tsx';
+import { Diff } from '../parts/heavy.ts';
 import { Log, Stages } from '../parts/log.tsx';
 import { Loaded, Page } from '../parts/page.tsx';
 import { type Data, useData } from '../use-data.ts';
@@ -20,17 +23,17 @@ import { IDEA_STATES, sentence } from '../words.ts';
 export type Tab = 'overview' | 'run' | 'spec' | 'changes' | 'files' | 'provenance';
 
 /** The tabs that have anything on them, and the one on which the next decision is made. */
-function tabsOf({ work, pull, artifacts, live_job, waiting, steps }: Dossier): { tabs: Tab[]; first: Tab } {
+function tabsOf({ run, parts, artifacts, live_job, waiting, steps }: Dossier): { tabs: Tab[]; first: Tab } {
   const filled = {
     overview: true,
-    run: live_job ?? work,
-    spec: work?.spec,
-    changes: pull ?? work?.judgements.at(-1),
+    run: live_job ?? run,
+    spec: parts.some(({ work }) => work?.spec),
+    changes: parts.some(({ pull, work }) => pull ?? work?.judgements.at(-1)),
     files: artifacts.length > 0,
     provenance: true,
   };
-  const merging = steps.includes('approve-merge') || steps.includes('merge');
-  const first = live_job ? 'run' : waiting && work?.spec ? 'spec' : merging ? 'changes' : 'overview';
+  const merging = filled.changes && (steps[0] === 'approve-merge' || steps[0] === 'merge');
+  const first = live_job ? 'run' : waiting && run?.spec_sha256 ? 'spec' : merging ? 'changes' : 'overview';
   return { tabs: (Object.keys(filled) as Tab[]).filter((tab) => filled[tab]), first };
 }
 
@@ -57,14 +60,24 @@ function IdeaPage({
   dossier: Dossier;
   data: Data<Dossier>;
 }): VNode {
-  const { idea, pull, work, waiting, live_job, artifacts } = dossier;
+  const { idea, parts, run, waiting, live_job, artifacts } = dossier;
   const { query, route } = useLocation();
   const address = to`/ideas/${place}/${idea.idea_id}`;
   const { tabs, first } = tabsOf(dossier);
   const tab = tabs.find((name) => name === query.tab) ?? first;
-  const head = tab === 'changes' && pull?.head_sha;
-  const diff = useData<PullDiff>(head ? withQuery(address + to`/diff/${head}`, { base: pull.base_branch }) : undefined);
-  const run = live_job ?? work?.id;
+  const pulls = parts.flatMap(({ pull }) => (pull?.head_sha ? pull : []));
+  const [heads, bases] = [
+    pulls.map(({ head_sha }) => head_sha).join(),
+    pulls.map(({ base_branch }) => base_branch).join(),
+  ];
+  // The bases are in the address only so that a new one gets a new diff.
+  const wanted = tab === 'changes' && heads && pulls.length === parts.length;
+  const diffs = useData<PullDiff[]>(wanted ? withQuery(address + to`/diff/${heads}`, { bases }) : undefined);
+  // No merge is offered until its diff can be drawn.
+  const [drawable, setDrawable] = useState(false);
+  useEffect(() => void (wanted && Diff.preload().then(() => setDrawable(true))), [wanted]);
+  // A fleet's job has less to show than the target that it is working on.
+  const job = (parts.some(({ work }) => work?.state === 'running') ? run?.id : live_job) ?? run?.id;
   const facts = (
     <>
       <Badge of={waiting ? ['Waits for you', 'waits'] : IDEA_STATES[idea.status]} />
@@ -89,21 +102,21 @@ function IdeaPage({
       </nav>
       <div class={tab === 'provenance' || tab === 'files' ? 'whole' : 'split'}>
         <div>
+          {(tab === 'overview' || tab === first) && <Failure dossier={dossier} />}
           {tab === 'overview' && <Overview address={address} dossier={dossier} reload={reload} />}
-          {tab === 'run' && run && <LiveRun key={run} id={run} />}
-          {tab === 'spec' && work && <Spec work={work} waiting={waiting} />}
-          {tab === 'changes' && <Changes dossier={dossier} diff={diff} />}
-          {tab === 'files' && <Files place={place} runs={artifacts} />}
+          {tab === 'run' && job && <LiveRun key={job} id={job} />}
+          {tab === 'spec' && parts.map((part) => <Spec key={part.name} part={part} waiting={waiting} />)}
+          {tab === 'changes' && <Changes dossier={dossier} diffs={diffs} />}
+          {tab === 'files' && <Files runs={artifacts} />}
           {tab === 'provenance' && <Provenance address={address} />}
         </div>
         {tab !== 'provenance' && tab !== 'files' && (
           <aside aria-label="Decision">
             <Decide
-              key={idea.last_event_id + work?.spec?.sha256}
               address={address}
               dossier={dossier}
               tab={tab}
-              diff={diff.value}
+              diffs={drawable ? diffs.value : undefined}
               onDecided={decided}
               onRefused={check}
             />

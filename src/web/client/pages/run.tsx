@@ -32,18 +32,18 @@ function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
             <td class="main">
               <details>
                 <summary data-row>
-                  {title} <span class="quiet">{id}</span>
+                  {title} <span class="quiet">· {id}</span>
                 </summary>
                 <Markdown text={description} />
                 <Fields of={{ Files: files.join(', ') }} />
               </details>
-              {problem && status !== 'verified' && <p class="bad">{problem}</p>}
+              {problem && status !== 'verified' && <p class="bad">Last attempt: {problem}</p>}
             </td>
             <td>
               <Badge of={WORK_STATES[status]} />
             </td>
             <td>{provider}</td>
-            <td>{dependencies.join(', ')}</td>
+            <td data-label="after">{dependencies.length > 0 && dependencies.join(', ')}</td>
           </tr>
         ))}
       </Table>
@@ -51,8 +51,8 @@ function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
   );
 }
 
-function Ending({ job: { state, reason, autopilot, repo, idea_id } }: { job: LiveJob }): VNode {
-  const place = placeAt(repo);
+function Ending({ job: { state, reason, autopilot, repo, fleet, idea_id } }: { job: LiveJob }): VNode {
+  const place = placeAt(repo ?? fleet);
   const resets = autopilot?.quota_resets_at;
   return (
     <>
@@ -71,8 +71,8 @@ function Ending({ job: { state, reason, autopilot, repo, idea_id } }: { job: Liv
 }
 
 function RunPage({ job }: { job: LiveJob }): VNode {
-  const { label, autopilot, tasks, artifacts, repo } = job;
-  const [action, place] = [useAction(), placeAt(repo)];
+  const { label, autopilot, tasks, artifacts } = job;
+  const action = useAction();
   return (
     <Page title={label} facts={<JobFacts job={job} />} actions={<JobControls job={job} action={action} />}>
       <Problem>{action.error}</Problem>
@@ -83,9 +83,9 @@ function RunPage({ job }: { job: LiveJob }): VNode {
       <Section title="Log" aside={autopilot?.branch && `Its commits are on ${autopilot.branch}`}>
         <Log job={job} />
       </Section>
-      {place && artifacts.names.length > 0 && (
+      {artifacts.names.length > 0 && (
         <Section title="Files">
-          <Files key={job.state} place={place} runs={[artifacts]} />
+          <Files key={job.state} runs={[artifacts]} />
         </Section>
       )}
     </Page>

@@ -50,7 +50,13 @@ interface ButtonProps {
 
 /** While a request is under way it is marked, not disabled: a disabled button would lose the keyboard's focus. */
 export const Button = ({ action, onClick, kind, children }: ButtonProps): VNode => (
-  <button type={onClick ? 'button' : 'submit'} class={kind} aria-disabled={Boolean(action.busy)} onClick={onClick}>
+  <button
+    type={onClick ? 'button' : 'submit'}
+    class={kind}
+    aria-disabled={Boolean(action.busy)}
+    // The second half of a double click may land on a button that has only just appeared.
+    onClick={(event) => (event.detail > 1 ? event.preventDefault() : onClick?.())}
+  >
     {children}
   </button>
 );

@@ -1,10 +1,14 @@
 import type { VNode } from 'preact';
 import { useLocation } from 'preact-iso/router';
-import { to, withQuery } from '../api.ts';
+import type { Dossier } from '../../../app/dossier.ts';
+import { placeAt, to, withQuery } from '../api.ts';
 import { useData } from '../use-data.ts';
 import { Diff } from './heavy.ts';
 import { Markdown, Pre } from './markdown.tsx';
 import { Loaded, Section } from './page.tsx';
+
+/** What is written for people comes first. */
+const rank = (name: string): number => (name.includes('/') ? 2 : name.endsWith('.md') ? 0 : 1);
 
 function Content({ name, text }: { name: string; text: string }): VNode {
   if (!text.trim()) return <p class="quiet">This file is empty.</p>;
@@ -13,10 +17,11 @@ function Content({ name, text }: { name: string; text: string }): VNode {
 }
 
 /** The files of some runs, and the one of them that the address names. */
-export function Files({ place, runs }: { place: string; runs: { run: string; names: string[] }[] }): VNode {
+export function Files({ runs }: { runs: Dossier['artifacts'] }): VNode {
   const { path, query } = useLocation();
   const { run: first = '', names = [] } = runs[0] ?? {};
-  const { run = first, file = names.find((name) => /^[^/]*\.md$/.test(name)) ?? '' } = query;
+  const { run = first, file = names.find((name) => rank(name) === 0) ?? '' } = query;
+  const place = placeAt((runs.find((each) => each.run === run) ?? runs[0])?.at) ?? '';
   const data = useData<string>(file ? withQuery(to`/files/${place}`, { run, name: file }) : undefined);
   return (
     <div class="files">
@@ -24,15 +29,17 @@ export function Files({ place, runs }: { place: string; runs: { run: string; nam
         {runs.map((each) => (
           <div key={each.run}>
             <p class="quiet">{each.run}</p>
-            {each.names.map((name) => (
-              <a
-                key={name}
-                href={withQuery(path, { ...query, run: each.run, file: name })}
-                aria-current={each.run === run && name === file}
-              >
-                {name}
-              </a>
-            ))}
+            {each.names
+              .toSorted((one, other) => rank(one) - rank(other))
+              .map((name) => (
+                <a
+                  key={name}
+                  href={withQuery(path, { ...query, run: each.run, file: name })}
+                  aria-current={each.run === run && name === file}
+                >
+                  {name}
+                </a>
+              ))}
           </div>
         ))}
       </nav>

@@ -11,7 +11,7 @@ export interface GraphProps {
   edges: { from: string; to: string; label?: string }[];
 }
 
-const [HEIGHT, PADDING, LETTER] = [46, 10, 6.9];
+const [HEIGHT, PADDING, EVEN_WIDTH] = [46, 10, 164];
 /** A larger graph is slow to lay out, and no help to the eye. */
 const MOST_NODES = 250;
 
@@ -36,10 +36,12 @@ function curve(graph: Layout, edge: Edge): string {
 
 function arrange({ nodes, edges }: GraphProps): Layout {
   const graph = new Layout().setGraph({ rankdir: 'LR', nodesep: 12, edgesep: 14, ranksep: 48, marginx: 2, marginy: 2 });
-  const labelled = edges.some(({ label }) => label);
+  const ruler = document.createElement('canvas').getContext('2d') as CanvasRenderingContext2D;
+  ruler.font = '540 12.5px Inter';
+  // Labels on the edges take room, so beside them a node is only as wide as it must be.
+  const least = edges.some(({ label }) => label) ? 56 : EVEN_WIDTH;
   for (const { id, title } of nodes) {
-    // Labels take room, so beside them a node is only as wide as its title.
-    const width = (labelled ? Math.max(7, clipped(title).length) : 24) * LETTER + 2 * PADDING;
+    const width = Math.max(least, ruler.measureText(clipped(title)).width) + 2 * PADDING;
     // Prefixed, since the layout keeps nodes in plain objects.
     graph.setNode(`n${id}`, { width, height: HEIGHT });
   }

@@ -16,7 +16,7 @@ export function JobTable({ list: { jobs, total }, under }: { list: JobList; unde
         class="rows"
         head={[...(runs ? ['Run', 'State', 'Kind', 'Repository'] : ['Question', 'State']), '>Took', '>Started']}
       >
-        {jobs.map(({ id, label, kind, state, repo, created_at, finished_at }) => (
+        {jobs.map(({ id, label, kind, state, repo, fleet, created_at, finished_at }) => (
           <tr key={id}>
             <td class="main">
               <a data-row href={to`/${under}/${id}`}>
@@ -27,8 +27,8 @@ export function JobTable({ list: { jobs, total }, under }: { list: JobList; unde
               <Badge of={WORK_STATES[state]} />
             </td>
             {runs && <td>{kindName(kind)}</td>}
-            {runs && <td>{placeAt(repo)}</td>}
-            <td class="number">
+            {runs && <td>{placeAt(repo ?? fleet)}</td>}
+            <td class="number wide-only">
               {finished_at &&
                 duration(Math.max(1000, Date.parse(finished_at) - Date.parse(created_at))).replace(/\.\d/, '')}
             </td>
@@ -48,8 +48,8 @@ export function JobTable({ list: { jobs, total }, under }: { list: JobList; unde
 }
 
 export function JobFacts({ job }: { job: LiveJob }): VNode {
-  const { autopilot, state, kind, repo, idea_id, created_at, usage, id } = job;
-  const place = placeAt(repo);
+  const { autopilot, state, kind, repo, fleet, idea_id, created_at, usage, id } = job;
+  const place = placeAt(repo ?? fleet);
   return (
     <>
       <Badge of={autopilot?.pause_requested ? ['Pausing', 'busy'] : WORK_STATES[autopilot?.status ?? state]} />
