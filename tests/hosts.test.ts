@@ -1,15 +1,18 @@
 import { existsSync, readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, test, vi } from 'vitest';
+import { test, vi } from 'vitest';
+import { openStore } from '../src/hosts/open.ts';
+import { SharedDay } from '../src/hosts/spend.ts';
+import { dayFile, today } from '../src/spend/governor.ts';
+import { appendRow } from '../src/spend/tally.ts';
 import { task, WRITE } from './support/autopilot.ts';
 import { useClusters } from './support/cluster.ts';
 import { IDEATING } from './support/fleet.ts';
 import { DEFAULT_STAGES, firstTime, gate, position } from './support/script.ts';
-import { BUCKET_SECRET, obtainSeaweed, startBucket } from './support/seaweed.ts';
+import { BUCKET_SECRET, startBucket } from './support/seaweed.ts';
 import { everythingIn, expectRefusal, read, write } from './support/world.ts';
 
 const newCluster = useClusters();
-beforeAll(async () => void (await obtainSeaweed()), 900_000);
 
 const QUESTION = 'Which database suits the zebra ledger?';
 const debate = (providers, ...flags) => ['debate', QUESTION, '--providers', providers, '--rounds', '1', ...flags];
@@ -33,7 +36,7 @@ test.concurrent('a host with no model holds a debate, and a killed or stopped wo
   const { job_id } = await laptop.json(debate('a,b', '--detach'));
   await cluster.started('b@north debate 1');
   await expect.poll(async () => (await laptop.json(['usage'])).total.calls).toBe(1);
-  const [worker] = await Promise.all([south.worker(), north.kill()]);
+  const [worker] = await Promise.all([south.worker(), north.kill(), laptop.kill()]);
   const attached = await laptop.pilot(['jobs', 'attach', job_id]);
   expect(attached.stderr).toContain('host north stopped answering, so another takes the call');
   expect(attached.stdout).toContain('Use SQLite, says [redacted].');
@@ -267,4 +270,21 @@ test.concurrent('the store bounds itself and believes only what is signed, and b
     [['--repo', other.repo('app')], { E3D_PILOT_STORE: '' }, /set E3D_PILOT_STORE/],
   ];
   for (const [args, env, message] of cases) expectRefusal(await other.pilot(['worker', ...args], { env }), message);
+});
+
+test.concurrent('of hosts that claim in the very same moment, only as many get room as there is', async (context) => {
+  const { dir, env } = newCluster(context);
+  const need = { calls: 1, tokens: 0, usd: 0 };
+  const getsRoom = async (_, index) => {
+    const [home, queue] = [join(dir, `home-${index}`), `queue-${index}`];
+    const day = new SharedDay(openStore(env), { home, host: queue, queue });
+    const fits = () => day.others.settled.calls + day.others.reserved.calls < 3;
+    const row = { key: queue, settled: true, calls: 1, input_tokens: 0, output_tokens: 0, counted_usd: 0 };
+    const take = async () => (fits() ? (appendRow(dayFile(home, today()), row) ?? row) : undefined);
+    while (day.others.settled.calls < 3) {
+      if (await day.claim({ need, fits, take, env, signal: context.signal })) return day.share().then(() => true);
+    }
+    return false;
+  };
+  context.expect((await Promise.all(Array.from({ length: 8 }, getsRoom))).filter(Boolean)).toHaveLength(3);
 });

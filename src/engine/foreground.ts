@@ -8,7 +8,7 @@ import { writeWhole } from '../system/files.ts';
 import { builtFile, thisBuild } from '../system/installation.ts';
 import { stopDaemon } from './daemon.ts';
 import type { Engine, WorkerState } from './engine.ts';
-import { DRAIN_MS, taskQueueOf, withEngineLock } from './lifecycle.ts';
+import { DRAIN_MS, THRIFT, taskQueueOf, withEngineLock } from './lifecycle.ts';
 
 export const serviceFile = (engine: Engine): string => engine.file('service.json');
 
@@ -28,7 +28,12 @@ export async function runForeground(engine: Engine, service: Service): Promise<n
     // A group of its own keeps Ctrl-C from the git commands that it runs. The channel tells it if this process is killed.
     const child = fork(builtFile('worker.js'), [engine.dir, address], {
       cwd: engine.dir,
-      env: { ...engine.env, [engineSettings.home.name]: engine.home, [engineSettings.idleSeconds.name]: '0' },
+      env: {
+        ...THRIFT,
+        ...engine.env,
+        [engineSettings.home.name]: engine.home,
+        [engineSettings.idleSeconds.name]: '0',
+      },
       execArgv: ['--no-warnings'],
       detached: true,
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],

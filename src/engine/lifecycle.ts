@@ -66,9 +66,11 @@ export function workerVariables({ env, home }: Engine): Env {
   };
 }
 
+/** With an arena for each thread, glibc holds on to much that Temporal's native side has freed. */
+export const THRIFT = { MALLOC_ARENA_MAX: '2' };
+
 export function spawnWorker(engine: Engine, address: string, taskQueue: string): void {
-  // With an arena for each thread, glibc holds on to much that Temporal's native side has freed.
-  const env = { ...workerVariables(engine), MALLOC_ARENA_MAX: '2' };
+  const env = { ...workerVariables(engine), ...THRIFT };
   const pid = spawnDaemon(engine, 'worker', [process.execPath, builtFile('worker.js'), engine.dir, address], env);
   writeWhole(
     engine.file('worker.json'),

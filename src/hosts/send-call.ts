@@ -9,7 +9,7 @@ import { randomHex } from '../system/digest.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { type CallReply, callKey, replyKey, type SentCall } from './calls.ts';
 import { hostWaitMs, openStore } from './open.ts';
-import { isUp, readHosts } from './presence.ts';
+import { BEAT_MS, isUp, readHosts } from './presence.ts';
 import { type Store, StoreError } from './store.ts';
 
 /** How long a worker that is said to be up may leave a call untaken, before another is looked for. */
@@ -94,7 +94,12 @@ class Courier {
   async #nextHost(): Promise<Destination | undefined> {
     const { id, host, losses } = this.#posting;
     const { job, prompt, model, thinking, stage, search, timeoutMs, maxTokens } = this.call;
-    const next = choose(await readHosts(this.#store), this.provider, model);
+    const hosts = await readHosts(this.#store);
+    // One that was only too busy to answer still has the call under way.
+    const isBusy = (other: Presence): boolean =>
+      other.queue === host?.queue && Date.now() - other.seenAt < 1.5 * BEAT_MS;
+    const next =
+      (losses > 0 && choose(hosts.filter(isBusy), this.provider, model)) || choose(hosts, this.provider, model);
     if (!next) return undefined;
     if (losses > 0 && next.queue !== host?.queue) throw this.#lost('transient', 'so another takes the call');
     if (losses >= MOST_LOSSES) throw this.#lost('fatal', `${losses} times. See its log`);

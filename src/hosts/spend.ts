@@ -75,7 +75,7 @@ export class SharedDay implements Pool {
   /** Tells the others what has changed. With calls in flight it is also a sign of life, and a look at what they have used. */
   share(): Promise<void> {
     // In turn with claims, or this could write over one.
-    return inTurn('shared day', async () => {
+    return inTurn(this.self.queue, async () => {
       const record = this.#record(NO_AMOUNTS);
       const isBusy = record.reserved.calls > 0;
       if (isBusy || this.#written !== JSON.stringify([dayKey(this.self.queue), record])) await this.#write();
@@ -100,7 +100,7 @@ export class SharedDay implements Pool {
 
   async claim<Taken>(claim: Claim<Taken>): Promise<Taken | undefined> {
     const { env, signal } = claim;
-    const attempt = () => inTurn('shared day', () => this.#claimOnce(claim));
+    const attempt = () => inTurn(this.self.queue, () => this.#claimOnce(claim));
     const taken = await despiteOutage(attempt, hostWaitMs(env), signal).catch((error) => {
       if (!(error instanceof StoreError)) throw error;
       throw new CallError('budget', `the day's cap cannot be checked, so no call is made. ${error.message}`);

@@ -77,7 +77,13 @@ async function serve(engine: Engine, address: string): Promise<void> {
   const taskQueue = taskQueueOf(engine);
   const store = openStore(engine.env);
   const sharing = store && new (await import('./sharing.ts')).Sharing(engine, store, taskQueue);
-  const connection = await NativeConnection.connect(connectionOptions(engine, address));
+  const connection = await NativeConnection.connect(connectionOptions(engine, address)).catch((error) => {
+    // A command that has started a worker in the background says this itself.
+    if (!service) throw error;
+    throw new Error(
+      `Cannot reach Temporal at ${address} (${rootMessage(error)}). Check TEMPORAL_ADDRESS and its credentials.`,
+    );
+  });
   const codec = signingCodec(signer);
   const client = new Client({ connection, namespace: engine.namespace });
   const exporter = new Exporter(engine.home, engine.file('unexported'), client, codec);

@@ -13,12 +13,15 @@ const seaweed = {
   suits: async () => true,
 };
 
-export const obtainSeaweed = () => obtainTool(seaweed, process.env, console.error);
-
 export const BUCKET_SECRET = 'dummy-bucket-secret-0123456789';
 
 /** An S3 service on loopback with one bucket, and the settings that make it the store. */
-export async function startBucket(dir, { expect, onTestFinished }) {
+export async function startBucket(dir, { expect, onTestFinished, skip }) {
+  const program = await obtainTool(seaweed, process.env, console.error).catch((error) => {
+    // Only a machine with no way to install it goes without.
+    skip(/conda are all missing/.test(error.message), error.message);
+    throw error;
+  });
   const credentials = [{ accessKey: 'dummy', secretKey: BUCKET_SECRET }];
   const identities = [{ name: 'hosts', credentials, actions: ['Read', 'Write', 'List'] }];
   const config = write(`${dir}/s3.json`, JSON.stringify({ identities }));
@@ -36,7 +39,7 @@ export async function startBucket(dir, { expect, onTestFinished }) {
   };
   const args = ['server', ...Object.entries(flags).map(([name, value]) => `-${name}=${value}`)];
   const options = { cwd: dir, env: { HOME: dir, TMPDIR: dir }, extendEnv: false, reject: false, stdio: 'ignore' };
-  const server = execa(await obtainSeaweed(), args, options);
+  const server = execa(program, args, options);
   const [endpoint, filer] = ['s3', 'filer'].map((part) => `http://127.0.0.1:${ports[`${part}.port`]}`);
   const statusOf = (url, init?) => fetch(url, init).then(({ status }) => status);
   const stop = async () => void (server.kill('SIGKILL') && (await server));
