@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { cacheOf, loadBundle } from '../src/cli/code-cache.ts';
 import { buildWeb } from './build-web.ts';
 
 const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -13,7 +14,7 @@ const lazyHandlers: Plugin = {
   name: 'lazy-handlers',
   setup: (bundler) =>
     bundler.onResolve({ filter: /\/handlers\/index\.ts$/ }, ({ kind }) =>
-      kind === 'dynamic-import' ? { path: './handlers.cjs', external: true } : undefined,
+      kind === 'dynamic-import' ? { path: './cached-handlers.cjs', external: true } : undefined,
     ),
 };
 
@@ -30,6 +31,7 @@ const [workflows] = await Promise.all([
     entryPoints: {
       ...Object.fromEntries(commands.map((name) => [name, `src/cli/${name}.ts`])),
       'sent-command': 'src/cli/sent-command.ts',
+      'cached-handlers': 'src/cli/cached-handlers.ts',
       handlers: 'src/cli/handlers/index.ts',
     },
     format: 'cjs',
@@ -68,4 +70,8 @@ const [workflows] = await Promise.all([
   buildWeb(),
 ]);
 writeFileSync('dist/workflows.js', workflows.code);
+const handlers = resolve('dist/handlers.cjs');
+const { exports, script } = loadBundle<{ loadClient(): Promise<unknown> }>(handlers);
+await exports.loadClient();
+writeFileSync(cacheOf(handlers), script.createCachedData());
 writeFileSync('dist/build.json', JSON.stringify({ version, builtAt: Date.now() }));

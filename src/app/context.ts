@@ -22,6 +22,9 @@ export interface Context {
   onJob?(job: Job): void;
 }
 
+/** Temporal's client is slow to load, so only commands that need the engine do. */
+export const loadClient = () => import('../engine/session.ts');
+
 export function createContext(shell: Env, cwd: string, say: Context['say']): Context {
   const profile = loadProfile(shell, cwd);
   const { env } = profile;
@@ -36,7 +39,7 @@ export function createContext(shell: Env, cwd: string, say: Context['say']): Con
   const session = async (): Promise<Session> => {
     openHome(env);
     const engine = new Engine(env);
-    const [running, { Session }] = await Promise.all([keepEngineUp(), import('../engine/session.ts')]);
+    const [running, { Session }] = await Promise.all([keepEngineUp(), loadClient()]);
     const to = JSON.stringify([running, engine.lastServer?.pid]);
     if (open?.to !== to) open = { to, session: new Session(engine, running, () => ensureEngine(engine, say)) };
     return open.session;

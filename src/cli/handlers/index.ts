@@ -35,6 +35,9 @@ const handlers = {
   ...operations,
   ...fleet,
 };
+
+/** For the build, which keeps the code that loading it has compiled. */
+export { loadClient } from '../../app/context.ts';
 export type HandlerName = keyof typeof handlers;
 
 export async function run(name: HandlerName, options: object, args: string[]): Promise<void> {
