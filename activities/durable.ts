@@ -44,7 +44,7 @@ export function durable<Input, Result>(
     const flight = joinFlight(`${activityType} ${canonical({ input })}`, jobOf?.(input), (signal) =>
       despiteFullDisk(() => work(input, signal), signal),
     );
-    const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    const heartbeat = setInterval(() => context.info.isLocal || context.heartbeat(), HEARTBEAT_MS);
     // Only a workflow's own cancellation stops the work. After a timeout or a worker's shutdown, the next attempt joins it.
     const interrupted = context.cancelled.catch(async (cancellation: CancelledFailure) => {
       if (context.cancellationDetails?.cancelRequested !== true) {

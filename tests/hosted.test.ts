@@ -264,6 +264,7 @@ test('it fails closed, and what billing does not take waits in the outbox, throu
   expect(await server.isReady()).toBe(false);
   await server.kill();
 
+  world.provider('a', { check: 'env >"$SHARED/probed"; exit 0' });
   const mcp = (...args) => runMcp(world, args, { env: hostingSettings(billing) });
   const file = world.fresh('outbox');
   const [status, doctor] = await Promise.all([
@@ -274,6 +275,7 @@ test('it fails closed, and what billing does not take waits in the outbox, throu
   ]);
   expect(status.stdout).toMatch(/^0 pending, 2 dead\n(hosted-\S+ +settle +dead +\d+ s old +\d+ attempts\n?){2}$/);
   expect(doctor.stdout).toMatch(/ok +billing .*\nfail +outbox +0 pending, 2 dead\nok +run store/);
+  expect(read(world.shared('probed'))).not.toMatch(/dummy-(service|run)-token/);
   const { records } = JSON.parse(read(file));
   expect([statSync(file).mode & 0o777, records[0].payload.actual.calls]).toEqual([0o600, 3]);
   expect(read(file)).not.toContain('dummy-');
@@ -352,7 +354,7 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect(await single.refusal('e3d_debate', { question, providers: [GPT, GEMINI] })).toContain('invalid_request');
   expect(await alone.refusal('e3d_debate', { question })).toContain('panel_unavailable');
   expect(await odd.refusal('e3d_debate', { question })).toContain('panel_config_mismatch');
-  expect(server.log()).toContain('alert: panel_config_mismatch');
+  await expect.poll(() => server.log()).toContain('alert: panel_config_mismatch');
   expect(await (await lame.as('single')).refusal('e3d_debate', { question })).toContain(
     'required_provider_unavailable',
   );
@@ -502,7 +504,8 @@ test('the service runs its own reservations through the listener', async () => {
       transcript: expect.stringMatching(/-- anthropic-api\n\n\ufffdé+\n[^#]+$/),
     },
   ]);
-  expect([billing.bodies('reserve'), billing.bodies('release'), liveJobs(world)]).toEqual([[], [], []]);
+  await untilSettled(world);
+  expect([billing.bodies('reserve'), billing.bodies('release')]).toEqual([[], []]);
   expect(everythingIn(engineFolder(world)) + server.log()).not.toContain(runToken);
 
   for (const http of [401, 401, 429]) expect((await server.run('POST', { token: 'wrong' })).http).toBe(http);

@@ -1,7 +1,7 @@
 import { appendFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Sampler, samplingQueue } from '../core/mcp/sampling.ts';
-import { mcpSettings, REMOTE_DEFAULTS } from '../core/mcp/settings.ts';
+import { BILLING_TOKENS, mcpSettings, REMOTE_DEFAULTS } from '../core/mcp/settings.ts';
 import type { Caller } from '../core/profile.ts';
 import type { Env } from '../core/setting.ts';
 import { debateSettings, pipelineSettings } from '../core/settings.ts';
@@ -44,7 +44,8 @@ export function callerContexts(shell: Env, cwd: string, log: Context['say']) {
     const profile = loadProfile(shell, cwd);
     const phases = [mcpSettings.maxPhases, pipelineSettings.maxPhases].map(({ read }) => read(profile.env));
     // Providers and agents get a job's environment, and have no business with the server's tokens.
-    const { [mcpSettings.authTokens.name]: _, ...kept } = profile.env;
+    const isToken = (name: string): boolean => name === mcpSettings.authTokens.name || BILLING_TOKENS.test(name);
+    const kept = Object.fromEntries(Object.entries(profile.env).filter(([name]) => !isToken(name)));
     const env = { ...kept, [pipelineSettings.maxPhases.name]: String(Math.min(...phases)) };
     // A stand-in would show a stranger's question to a vendor that is not on the panel.
     if (visitor.remote) env[debateSettings.synthesisFallback.name] = 'off';

@@ -37,7 +37,8 @@ export const storesResults = ({ customer }: CustomerContext): boolean => custome
 function requireRoom({ env, host, customer }: CustomerContext, prefix: string, kept: OrderFile[]): void {
   if (host.outbox.isFull) deny('service_unavailable', { alert: 'the outbox has stopped new debates' });
   const { runsBytes, runsPerAccount } = hostedSettings;
-  if (host.shelf.bytes >= runsBytes.read(env)) deny('busy', { alert: `kept debates fill ${runsBytes.name}` });
+  if (host.shelf.bytes >= runsBytes.read(env))
+    deny('busy', { message: 'The server has no room for more debates.', alert: `kept debates fill ${runsBytes.name}` });
   const atOnce = customer.limits?.max_inflight ?? Infinity;
   if (liveOrders(host.home, prefix).filter(({ isAnswered }) => !isAnswered).length >= atOnce)
     deny('rate_limited', { message: `The account may have ${atOnce} under way at once.` });

@@ -12,7 +12,7 @@ import { openHome } from '../system/home.ts';
 import type { CallerContext, ContextFor } from './caller.ts';
 import type { Context } from './context.ts';
 import { renewAccess } from './hosted-outbox.ts';
-import { withoutServiceKeys, withSettings } from './hosted-terms.ts';
+import { withSettings } from './hosted-terms.ts';
 
 const INACTIVE_MS = 5000;
 const NOT_FOUND_MS = 60_000;
@@ -104,9 +104,7 @@ export class Host {
 
   /** The service can only narrow what the server allows. */
   contextOf(customer: Customer, say?: Context['say']): CustomerContext {
-    const context = withoutServiceKeys(
-      this.contextFor({ principal: principalOf(customer.account), remote: true }, say),
-    );
+    const context = this.contextFor({ principal: principalOf(customer.account), remote: true }, say);
     const { name, read } = mcpSettings.ratePerMinute;
     const rate = Math.min(read(context.env), customer.limits?.rate_per_min ?? Infinity);
     return { ...withSettings(context, { [name]: String(rate) }), host: this, customer };

@@ -15,14 +15,16 @@ import type { CallerContext } from './caller.ts';
 import { Busy, takePlace, timeLimitOf, worstCase } from './caller-debates.ts';
 import type { Context } from './context.ts';
 import { type DebateOptions, planDebate, startDebate } from './debate.ts';
-import { panelOf, quoteRequest, withoutServiceKeys, withSettings } from './hosted-terms.ts';
+import { panelOf, quoteRequest, withSettings } from './hosted-terms.ts';
 
 /** An order that has ended has no context, so that is made only when there is work to do. */
 type Step = (file: OrderFile, contextOf: () => Context) => Promise<boolean>;
 
-function customerOf(context: Context): CallerContext {
+/** Only the order needs to reach the service, and providers must not be able to. */
+function customerOf({ billing }: OrderFile, context: Context): CallerContext {
   const visitor = { principal: context.profile.caller?.principal, remote: true };
-  return withoutServiceKeys({ ...context, visitor } as CallerContext);
+  const unset = Object.keys(billing.variables).map((name) => [name, undefined]);
+  return withSettings({ ...context, visitor } as CallerContext, Object.fromEntries(unset));
 }
 
 /** Makes a step that runs unless the order's fate is known, and that records a refusal. It returns whether to go on. */
@@ -30,7 +32,7 @@ function step(work: (file: OrderFile, context: CallerContext) => Promise<void>):
   return async (file, contextOf) => {
     const isOpen = (): boolean => !file.has('denial') && !file.has('replay') && !file.has('settlement');
     try {
-      if (isOpen()) await work(file, customerOf(contextOf()));
+      if (isOpen()) await work(file, customerOf(file, contextOf()));
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       const alert = file.job.redact(rootMessage(error));

@@ -23,15 +23,6 @@ export function withSettings<Given extends Context>(context: Given, changes: Env
   return { ...context, env, profile: { ...context.profile, env } };
 }
 
-/** Providers get a debate's environment, and have no business with these. */
-export function withoutServiceKeys<Given extends Context>(context: Given): Given {
-  const { url, token, tokenFile, runToken } = hostedSettings;
-  return withSettings(
-    context,
-    Object.fromEntries([url, token, tokenFile, runToken].map(({ name }) => [name, undefined])),
-  );
-}
-
 /** The lower of the server's caps and the customer limits. */
 export function customerLimits(env: Env): { rounds: number; maxWords: number; providers: number } {
   const {

@@ -4,6 +4,7 @@ import { fleetSettings } from '../core/fleet/settings.ts';
 import { FORGE_TOKENS } from '../core/forge/settings.ts';
 import { hostsSettings } from '../core/hosts/settings.ts';
 import type { JobRecord } from '../core/job.ts';
+import { BILLING_TOKENS } from '../core/mcp/settings.ts';
 import { redactor, secretsIn } from '../core/redact.ts';
 import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
@@ -31,9 +32,6 @@ const WITHHELD = [
   hostsSettings.secret,
   hostsSettings.secretFile,
 ];
-
-/** With these it could charge a host's customers. They are matched by name, so that local use loads nothing of hosting. */
-const BILLING_TOKENS = /^E3D_MCP_(?:AUTH_SERVICE|RUN)_TOKEN/;
 
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [

@@ -4,7 +4,7 @@ import type { Context } from '../app/context.ts';
 import type { Check } from '../app/doctor.ts';
 import { exportOutbox, outboxStatus, ruleOnDead } from '../app/hosted-outbox.ts';
 import { takesRuns } from '../app/hosted-runs.ts';
-import { checkSeats, withoutServiceKeys } from '../app/hosted-terms.ts';
+import { checkSeats } from '../app/hosted-terms.ts';
 import { report, table } from '../cli/output.ts';
 import { rootMessage } from '../core/errors.ts';
 import { hostedSettings } from '../core/hosted/settings.ts';
@@ -68,7 +68,7 @@ export async function examineHosting(contextFor: ContextFor, env: Env): Promise<
   await host.shelf.tend();
   const { url, runPort, runsBytes } = hostedSettings;
   const [{ pending, dead, isFull }, { bytes, debates }] = [host.outbox, host.shelf];
-  const seats = await checkSeats(withoutServiceKeys(operatorContext(contextFor))).catch((error: Error) => error);
+  const seats = await checkSeats(operatorContext(contextFor)).catch((error: Error) => error);
   const port = runPort.read(env);
   const waits = takesRuns(host) ? '' : ', once the service advertises finalize, fetch and authorize-run';
   return [

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { ContextFor } from '../app/caller.ts';
 import { type Host, principalOf } from '../app/hosted-service.ts';
-import { checkSeats, withoutServiceKeys } from '../app/hosted-terms.ts';
+import { checkSeats } from '../app/hosted-terms.ts';
 import { say } from '../cli/output.ts';
 import { Denied } from '../core/hosted/errors.ts';
 import { hostedSettings } from '../core/hosted/settings.ts';
@@ -41,7 +41,7 @@ export async function startHosting(contextFor: ContextFor, env: Env): Promise<Ho
     admit: (request) => admit(host, request),
     async checkReady() {
       host.checkReady();
-      await checkSeats(withoutServiceKeys(operatorContext(contextFor)));
+      await checkSeats(operatorContext(contextFor));
     },
   };
 }

@@ -8,6 +8,9 @@ const seats = positiveWhole.min(2).max(LIMITS.seats);
 export const REMOTE_DEFAULTS = { dailyCalls: 100, dailyTokens: 500_000, timeoutSeconds: 120 };
 export const LOCAL_TIMEOUT_SECONDS = 900;
 
+/** No provider or agent may have these. They are matched by name, so that local use loads nothing of hosting. */
+export const BILLING_TOKENS = /^E3D_MCP_(?:AUTH_SERVICE|RUN)_TOKEN/;
+
 export const mcpSettings = {
   providers: setting(
     'E3D_MCP_PROVIDERS',

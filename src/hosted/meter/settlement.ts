@@ -1,6 +1,5 @@
 import type { Settlement } from '../../core/hosted/order.ts';
 import { STORED } from '../../core/hosted/protocol.ts';
-import { isPerToken } from '../../core/hosted/settings.ts';
 import { plain } from '../../core/text.ts';
 import type { DebateOutcome } from '../../debates/close.ts';
 import type { DebateResult } from '../../debates/result.ts';
@@ -56,7 +55,7 @@ function settlementFor(file: OrderFile, debate: Job, reservation_id: string): Se
   const duration_ms = Math.max(0, Date.parse(ending.finished_at) - Date.parse(started_at));
   const outcome = verdict ? 'ok' : ending.result?.timedOut ? 'timeout' : 'error';
   const settled = { reservation_id, actual, models, outcome, duration_ms };
-  const usage = isPerToken(file.job.env) && rows.length > 0 ? { reservation_id, debate_id, rows } : undefined;
+  const usage = file.get('quote').limits && rows.length > 0 ? { reservation_id, debate_id, rows } : undefined;
   if (!finalizes) return { call: 'settle', body: settled, usage };
   const body = {
     ...{ ...settled, debate_id, providers, started_at },
