@@ -14,7 +14,7 @@ const isFull = debates >= 100;
 
 const ACCOUNTS = Array.from({ length: 10 }, (_, index) => `account-${index}`);
 /** The last account runs out in the full run. */
-const creditsOf = (account) => (account === ACCOUNTS.at(-1) ? 120 : 10_000);
+const creditsOf = (account) => (account === ACCOUNTS.at(-1) ? 50 : 10_000);
 const WAYS = ['keyed', 'keyed', 'quoted', 'plain', 'started', 'web'];
 const BLOWS = isFull
   ? ['billing', 'worker', 'mcp', 'billing', 'worker', 'server', 'billing', 'database', 'worker']

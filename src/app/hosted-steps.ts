@@ -129,12 +129,12 @@ export const quote = step(async (file, context) => {
 
 export const reserve = step(async (file) => {
   if (file.debate) return;
-  await file.secure();
-  if (file.has('hold')) return;
+  if (file.has('hold')) return file.secure();
   const { account, via, startBy, debateId } = file.order;
   if (Date.now() > startBy) deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
   const isFirst = !file.has('reserving');
-  await file.keep('reserving', true);
+  file.put('reserving', true);
+  await file.secure();
   const { calls, tokens } = unitsOf(file);
   const reply = await file.billing.send('reserve', {
     principal: account,
