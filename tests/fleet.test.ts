@@ -96,7 +96,13 @@ test('fleet discover proposes what spans repositories, and reports on live opera
     candidate(3, 'Elsewhere', [5, 5], { Repos: `${one}, ${two}, moon` }),
     candidate(4, 'Bundle', [3, 3], { Repos: `${one}, ${two}` }),
   );
-  world.provider('a', { discover: research('a'), ideate: slate, score: say('candidate-2: 90\ncandidate-4: 10') });
+  const look = 'env >>"$SHARED/seen"';
+  world.provider('a', {
+    check: `${look}; exit 0`,
+    discover: `${look}\n${research('a')}`,
+    ideate: slate,
+    score: say('candidate-2: 90\ncandidate-4: 10'),
+  });
   const { asked, url } = await operations();
   const paths = ['hop/once', 'slow', 'status/204', 'status/503', 'hop/twice', 'hop/file'];
   const config = {
@@ -108,7 +114,13 @@ test('fleet discover proposes what spans repositories, and reports on live opera
   const fleet = fleetOf(world, [feed.path, shop.path, 'gone']);
   expectRefusal(await world.pilot(['fleet', 'discover', fleet.file]), /config.json must name the models/);
   write(fleet.state('config.json'), JSON.stringify(config));
-  const env = { DISCORD_BOT_TOKEN: 'made-up.token-123', E3D_PILOT_DISCORD_API_URL: url };
+  const secrets = {
+    DISCORD_BOT_TOKEN: 'made-up.token-123',
+    GH_TOKEN_FILE: write(world.fresh('token'), 'made-up.token-456'),
+    E3D_MCP_AUTH_TOKENS: 'me:made-up.token-789',
+    E3D_PILOT_WEB_AUTH_PASS: 'made-up.password',
+  };
+  const env = { ...secrets, E3D_PILOT_DISCORD_API_URL: url, OPENAI_API_KEY: 'for-a-model' };
 
   const { result, stderr } = await fleet.run(['discover', fleet.file], { env });
   expect(stderr).toMatch(/left out.*gone does not exist/);
@@ -160,6 +172,12 @@ test('fleet discover proposes what spans repositories, and reports on live opera
   );
   expect(JSON.parse(read(fleet.state('runs', result.run_id, 'fleet-ideate-scoring.json'))).workers).toBe(3);
   expect(everythingIn(fleet.root, join(world.home, 'jobs'))).not.toContain(env.DISCORD_BOT_TOKEN);
+  const seen = read(world.shared('seen'));
+  expect(seen).toContain('E3D_PILOT_CHECK=1');
+  expect(Object.keys(env).filter((name) => seen.includes(`${name}=`))).toEqual([
+    'E3D_PILOT_DISCORD_API_URL',
+    'OPENAI_API_KEY',
+  ]);
   expectRefusal(await fleet.ideas(['approve', result.candidates[2].idea_id]), /fewer than 2 repositories/);
 
   asked.length = 0;

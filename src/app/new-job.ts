@@ -1,11 +1,8 @@
-import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { UserError } from '../core/errors.ts';
-import { fleetSettings } from '../core/fleet/settings.ts';
-import { FORGE_TOKENS } from '../core/forge/settings.ts';
 import { hostsSettings } from '../core/hosts/settings.ts';
 import type { JobRecord } from '../core/job.ts';
-import { BILLING_TOKENS } from '../core/mcp/settings.ts';
 import { redactor, secretsIn } from '../core/redact.ts';
+import { jobEnvOf, SERVICE_TOKENS } from '../core/secrets.ts';
 import { engineSettings, SETTING_GROUPS } from '../core/settings.ts';
 import { Engine } from '../engine/engine.ts';
 import { storeFolder } from '../hosts/open.ts';
@@ -23,23 +20,9 @@ import { openHome } from '../system/home.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
 import type { Context } from './context.ts';
 
-/** No job needs these, and with any of them an agent could pass a gate. */
-const WITHHELD = [
-  dashboardSettings.password,
-  engineSettings.apiKey,
-  engineSettings.signingKeyFile,
-  engineSettings.tlsKey,
-  hostsSettings.secret,
-  hostsSettings.secretFile,
-];
-
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
-    ...new Set([
-      ...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys),
-      ...FORGE_TOKENS,
-      fleetSettings.discordToken.name,
-    ]),
+    ...new Set([...[...builtInProviders(profile), jev].flatMap((provider) => provider.keys), ...SERVICE_TOKENS]),
   ];
   const files = [
     ...keys.map((name) => `${name}_FILE`),
@@ -47,14 +30,11 @@ function gatherAccess({ profile, env }: Context): JobAccess {
     engineSettings.tlsKey.name,
     hostsSettings.secretFile.name,
   ];
-  const kept = Object.entries(env).filter(
-    ([name]) => !WITHHELD.some((setting) => setting.name === name) && !BILLING_TOKENS.test(name),
-  );
   const inFiles = Object.fromEntries(
     [...keys, hostsSettings.secret.name].map((name) => [`${name}_KEY`, readKey(name, env)]),
   );
   return {
-    profile: { ...profile, env: Object.fromEntries(kept) },
+    profile: { ...profile, env: jobEnvOf(env) },
     secrets: [...new Set([...secretsIn(env), ...secretsIn(inFiles)])],
     keyVariables: [...keys, ...files],
     keyFiles: [...files.map((name) => env[name]), storeFolder(env)].flatMap((path) => path || []),

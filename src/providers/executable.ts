@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { CallError } from '../core/errors.ts';
-import { withoutForgeTokens } from '../core/forge/settings.ts';
+import { providerEnvOf } from '../core/secrets.ts';
 import type { Env } from '../core/setting.ts';
 import { oneLine, tail } from '../core/text.ts';
 import { writeWhole } from '../system/files.ts';
@@ -37,7 +37,7 @@ async function callExecutable(program: string, call: ProviderCall): Promise<Answ
       ? confine(sandbox, argv, { env, edit: access === 'edit', readable: [inputFile(dir), program], keepLogins: true })
       : argv,
     env: {
-      ...withoutForgeTokens(env),
+      ...providerEnvOf(env),
       E3D_PILOT_CHECK: undefined,
       E3D_PILOT_PROVIDER_MODE: access === 'edit' ? 'execute' : 'analysis',
       E3D_PILOT_STAGE: call.stage,
@@ -73,7 +73,7 @@ export function executableProvider(name: string, env: Env): Provider | undefined
     async probe(env) {
       const { failed, stderr } = await runBriefly(
         [program],
-        { ...withoutForgeTokens(env), E3D_PILOT_CHECK: '1' },
+        { ...providerEnvOf(env), E3D_PILOT_CHECK: '1' },
         { cwd: dirname(program) },
       );
       return failed ? `${oneLine(stderr) || 'it reports that it is unavailable'}. Check ${program}` : undefined;

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { CallError, UserError } from '../../core/errors.ts';
+import { providerEnvOf } from '../../core/secrets.ts';
 import { type Env, optionalText, seconds, setting } from '../../core/setting.ts';
 import { oneLine, plain, tail } from '../../core/text.ts';
 import { findProgram, runBriefly } from '../../system/programs.ts';
@@ -117,7 +118,11 @@ export function cliProvider<Event>(cli: CliDescription<Event>): Provider {
         const program = locate(env);
         if (!program) throw new UserError(`Cannot list the models of ${name}: ${missing(env)}.`);
         const argv = [program, ...models.args];
-        const { failed, stdout, stderr } = await runBriefly(argv, { ...env, ...keysOf(cli, env) }, { cwd: '/' });
+        const { failed, stdout, stderr } = await runBriefly(
+          argv,
+          { ...providerEnvOf(env), ...keysOf(cli, env) },
+          { cwd: '/' },
+        );
         if (failed) throw new UserError(`"${argv.join(' ')}" failed: ${oneLine(stderr)}. Check that ${name} runs.`);
         return models.parse(plain(`${stdout}\n${stderr}`));
       }),
