@@ -169,6 +169,20 @@ test("the original tool's ideas are synced and merged, but never with nobody wat
   expect(world.calls()).toEqual([]);
 });
 
+test('an idea ends once its last open pull request is closed, though another was merged', async () => {
+  const { ideas, repos, propose, run, file } = twoRepositories();
+  const id = await propose();
+  await ideas(['approve', id, '--implement']);
+  repos[0].git('merge', '-q', repos[0].branches()[0]);
+  await run(['prs', file, '--close', basename(repos[1].path)]);
+  expect((await ideas(['sync'])).result).toMatchObject([{ status: 'closed' }]);
+  expect((await ideas(['show', id])).result.outcomes.slice(-2)).toMatchObject([
+    { status: 'partial', targets: [{ status: 'merged' }, { status: 'not_merged' }] },
+    { type: 'closed', prior_status: 'partially_merged' },
+  ]);
+  expect((await world.json(['status', '--fleet', file])).waiting).toEqual([]);
+});
+
 test("the flags of fleet prs pass no gate in a person's place", async () => {
   const { repos, run, file } = twoRepositories();
   const [repo] = repos;

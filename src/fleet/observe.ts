@@ -18,8 +18,9 @@ export function eventsAfter(idea: Idea, observations: Observation[]): LedgerEven
     const outcome = { type: 'merge_external', status: 'merged_external', ...approval, targets: observations };
     return [make('merge_observed_external', { outcome })];
   }
-  if (having('closed') === observations.length)
-    return [make('idea_closed', { outcome: { type: 'closed', prior_status: status, targets: observations } })];
+  const closed = (prior_status: Idea['status']): LedgerEvent =>
+    make('idea_closed', { outcome: { type: 'closed', prior_status, targets: observations } });
+  if (having('closed') === observations.length) return [closed(status)];
 
   const events: LedgerEvent[] = [];
   if (merge_approval && moved)
@@ -32,6 +33,8 @@ export function eventsAfter(idea: Idea, observations: Observation[]): LedgerEven
     }));
     events.push(make('merge_partially_completed', { outcome: { type: 'merge', idea_id, status: 'partial', targets } }));
   }
+  // Some are merged and the rest closed, so no verb could take it further.
+  if (having('open') === 0) events.push(closed('partially_merged'));
   const known = new Set(forge.targets.map(canonical));
   return events.length > 0 || observations.every((seen) => known.has(canonical(seen))) ? events : [make('forge_sync')];
 }
