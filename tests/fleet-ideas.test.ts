@@ -169,10 +169,18 @@ test("the original tool's ideas are synced and merged, but never with nobody wat
   expect(world.calls()).toEqual([]);
 });
 
-test('an idea ends once its last open pull request is closed, though another was merged', async () => {
+test('an idea outlasts a spent day, and ends when its last open pull request is closed', async () => {
   const { ideas, repos, propose, run, file } = twoRepositories();
-  const id = await propose();
-  await ideas(['approve', id, '--implement']);
+  const [id, single] = await Promise.all([propose(), repos[0].propose()]);
+  await Promise.all([ideas(['approve', id]), repos[0].ideas(['approve', single])]);
+  const env = { E3D_PILOT_DAILY_USD: '1000', E3D_PILOT_UNKNOWN_CALL_USD: '1001' };
+  const { result } = await run(['implement-approved', file], { env });
+  expect(result.results.flatMap(({ ideas }) => ideas.map(({ note }) => note))).toEqual(
+    Array(2).fill(expect.stringContaining('Nothing was started')),
+  );
+  expect(await repos[0].status(single)).toBe('approved_for_implementation');
+  expect((await ideas(['implement-approved'])).result).toMatchObject([{ state: 'succeeded' }]);
+
   repos[0].git('merge', '-q', repos[0].branches()[0]);
   await run(['prs', file, '--close', basename(repos[1].path)]);
   expect((await ideas(['sync'])).result).toMatchObject([{ status: 'closed' }]);
@@ -180,7 +188,7 @@ test('an idea ends once its last open pull request is closed, though another was
     { status: 'partial', targets: [{ status: 'merged' }, { status: 'not_merged' }] },
     { type: 'closed', prior_status: 'partially_merged' },
   ]);
-  expect((await world.json(['status', '--fleet', file])).waiting).toEqual([]);
+  expect((await world.json(['status', '--fleet', file])).waiting).toMatchObject([{ idea_id: single }]);
 });
 
 test("the flags of fleet prs pass no gate in a person's place", async () => {

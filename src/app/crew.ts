@@ -1,10 +1,13 @@
-import type { Config } from '../core/config.ts';
+import { type Config, coderOf } from '../core/config.ts';
 import { routingBy } from '../core/plans/routing.ts';
 import type { ImplementInput } from '../core/run.ts';
 import type { Policy } from '../core/task-graph.ts';
-import { unavailableError } from '../providers/registry.ts';
+import { resolveVoice, unavailableError } from '../providers/registry.ts';
+import { capsOf } from '../spend/caps.ts';
+import { estimateOf } from '../spend/estimate.ts';
 import { castOf } from './config.ts';
 import type { Context } from './context.ts';
+import { checkCaps } from './new-job.ts';
 
 const ATTEMPTS = 2;
 
@@ -35,4 +38,12 @@ export async function crewOf(context: Context, config: Config, asked: string[] =
     },
     skippedReviewers: [...unavailable.keys()],
   };
+}
+
+/** A run that fails needs a person, so on a day that has no room left for its coder the idea stays as it is. */
+export async function checkDayHasRoom(context: Context, config: Config): Promise<void> {
+  const { env, profile } = context;
+  const caps = capsOf(env).filter(({ scope }) => scope === 'day');
+  if (caps.length === 0) return;
+  checkCaps(context, caps, 0, [await estimateOf(resolveVoice(coderOf(config), profile), 'edit', '', profile)]);
 }

@@ -15,6 +15,7 @@ import { requireUnpaused } from '../ledger/layout.ts';
 import { liveRun } from '../pipeline/runs.ts';
 import { baseOf, loadConfig, loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
+import { checkDayHasRoom } from './crew.ts';
 import { type DecisionOptions, type PlainDecision, requireReason } from './decisions.ts';
 import { atPart, type FleetCase, fleetFor, prepareFleetJob, withFleetCase } from './fleet-case.ts';
 import { asItStands, type DecisionResult, passGate } from './gate.ts';
@@ -112,7 +113,7 @@ export async function startTargets(
       await atPart(part, async () => {
         const { root } = await openMember(part.root, context.env);
         requireUnpaused(root);
-        loadConfig(root);
+        await checkDayHasRoom(context, loadConfig(root));
       });
     }
     if (!isApprovalSigned(idea, events, gate.signer))

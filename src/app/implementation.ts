@@ -27,7 +27,7 @@ import type { ImplementResult } from '../pipeline/close.ts';
 import { jobOfRun, runsOf } from '../pipeline/runs.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { baseOf, loadConfig } from './config.ts';
-import { crewOf } from './crew.ts';
+import { checkDayHasRoom, crewOf } from './crew.ts';
 import type { Case } from './gate.ts';
 import { checkCanStart, newJob, redact } from './new-job.ts';
 import { oneOf } from './repository.ts';
@@ -118,6 +118,7 @@ export async function prepareImplementation(
   const verify = await verifyCommands(context, repository, config, workspace);
   const { negotiators, reviewers } = crew.panel;
   checkCanStart(context, 1 + reviewers.length + (revision ? 0 : 1 + negotiators.length));
+  await checkDayHasRoom(context, config);
   const bwrap = await chooseSandbox(env, say);
   const spec = revision && (await specOnBranch(subject, baseSha));
   if (forge.attention) say(forge.attention);

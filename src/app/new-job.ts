@@ -11,12 +11,12 @@ import { createJob, discardJob } from '../jobs/registry.ts';
 import { jev } from '../providers/jev.ts';
 import { readKey } from '../providers/keys.ts';
 import { builtInProviders, resolveVoice } from '../providers/registry.ts';
-import { capMessage, capsOf, exceeds, OverCap } from '../spend/caps.ts';
+import { type Cap, capMessage, capsOf, exceeds, OverCap } from '../spend/caps.ts';
 import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
 import { together } from '../spend/pool.ts';
 import { amountsOf } from '../spend/tally.ts';
-import { openHome } from '../system/home.ts';
+import { homePath, openHome } from '../system/home.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
 import type { Context } from './context.ts';
 
@@ -62,15 +62,20 @@ export const redactAll = <Value>(context: Context, value: Value): Value =>
  * Finds bad settings, and caps that leave no room for the least that the job needs, before anything is spent.
  * `opening` is the calls without which there can be no result.
  */
-export function checkCanStart({ env, profile }: Context, leastCalls: number, opening: Cost[] = []): void {
+export function checkCanStart(context: Context, leastCalls: number, opening: Cost[] = []): void {
+  const { env, profile } = context;
   const home = openHome(env);
   if (!hasRoom(home)) throw new UserError(`Nothing was started: ${diskFull(home)}`);
   for (const group of Object.values(SETTING_GROUPS)) {
     for (const setting of Object.values(group)) setting.read(env);
   }
   for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
-  for (const cap of capsOf(env)) {
-    const used = cap.scope === 'day' ? together(dayTally(home), profile.elsewhere?.used).settled[cap.unit] : 0;
+  checkCaps(context, capsOf(env), leastCalls, opening);
+}
+
+export function checkCaps({ env, profile }: Context, caps: Cap[], leastCalls: number, opening: Cost[]): void {
+  for (const cap of caps) {
+    const used = cap.scope === 'day' ? together(dayTally(homePath(env)), profile.elsewhere?.used).settled[cap.unit] : 0;
     const reserved = opening.reduce((sum, cost) => sum + amountsOf(cost)[cap.unit], 0);
     const needed = Math.max(reserved, cap.unit === 'calls' ? leastCalls : 0);
     if (exceeds(used + needed, cap)) throw new OverCap(`Nothing was started: ${capMessage(cap, used, needed)}.`);
