@@ -5,6 +5,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, inject } from 'vitest';
 import { makeRepository, makeScratch, PILOT } from '../../scripts/scratch.ts';
 import { isRunning, waitUntil } from '../../src/system/liveness.ts';
+import { recordHistories } from './recording.ts';
 import { providerScript } from './script.ts';
 import { CONFIG, read, write } from './world.ts';
 
@@ -16,7 +17,10 @@ export function useClusters() {
     const executable = { type: 'existing-path', path: tools.E3D_PILOT_TEMPORAL_BIN };
     temporal = await TestWorkflowEnvironment.createLocal({ server: { executable, ip: '127.0.0.1' } });
   });
-  afterAll(() => temporal.teardown());
+  afterAll(async () => {
+    await recordHistories(() => temporal.address);
+    await temporal.teardown();
+  });
 
   // Tests that run at once need their own `expect`.
   return ({ expect, onTestFinished, onTestFailed }) => {

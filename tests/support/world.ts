@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { afterAll, afterEach, beforeEach, expect, inject } from 'vitest';
 import { DEBATE, makeRepository, makeScratch, PILOT } from '../../scripts/scratch.ts';
+import { recordHistories } from './recording.ts';
 import { providerScript } from './script.ts';
 
 export const CONFIG = {
@@ -154,6 +155,7 @@ export function useWorld(settings = {}) {
     setMaxListeners(0, commands.signal);
   });
   afterAll(async () => {
+    await recordHistories(async () => (await world.json(['engine', 'status'])).address);
     await world.pilot(['engine', 'stop']);
     rmSync(scratch.dir, { recursive: true, force: true, maxRetries: 5 });
   });
