@@ -139,12 +139,15 @@ describe('a spent quota', () => {
 });
 
 describe('a breaker', () => {
-  test('stops a silent agent', async () => {
+  test('stops a silent agent, whose record keeps a call that a cap refused before the resume', async () => {
     const repo = autopilotRepo(world, { a: { execute: gate('never') } });
-    const { result } = await repo.run([task('one')], [], {
+    await repo.run([task('one')], [], { env: { E3D_PILOT_RUN_TOKENS: '1', E3D_AUTOPILOT_ATTEMPTS: '1' } });
+    const { result } = await repo.command(['resume'], {
       env: { E3D_PILOT_SILENCE_TIMEOUT: '1', E3D_AUTOPILOT_ATTEMPTS: '1' },
     });
     expect(result.tasks[0].lastError).toContain('printed nothing for 1 s');
+    const { models } = await repo.json(['stats', '--repo', '.']);
+    expect(models).toMatchObject([{ provider: 'a', failed_attempts: { count: 2, of: 2 } }]);
   });
 
   test('stops a run at its spawn ceiling, which resuming does not reset', async () => {

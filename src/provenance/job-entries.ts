@@ -34,7 +34,7 @@ function callEntry(job: Job, call: string, rows: UsageRow[], at: string): Entry<
   const digestOf = (ending: string): string | null =>
     job.has(`calls/${call}.${ending}`) ? sha256(job.read(`calls/${call}.${ending}`)) : null;
   const row = rows.at(-1);
-  const asked = result?.provider ?? row?.provider ?? 'unknown';
+  const asked = (result?.provider ?? row?.provider) as string;
   const cutOff = rows.length > failures.length;
   return {
     id: `${job.id}/${call}`,
@@ -59,10 +59,10 @@ function callEntry(job: Job, call: string, rows: UsageRow[], at: string): Entry<
 
 function callEntries(job: Job): Entry<'call'>[] {
   const calls = groupBy(jobTally(job).rows.values(), ({ key }) => key.slice(job.id.length + 1, key.lastIndexOf('.')));
-  // A call that was refused before it was metered has only its failures.
+  // Only its result says whose call was refused before it was metered. A resume removes that, and the entry made then stands.
   for (const name of namesIn(job.path('calls'))) {
     const call = /^(.*)\.failures\.json$/.exec(name)?.[1];
-    if (call && !calls.has(call)) calls.set(call, []);
+    if (call && !calls.has(call) && job.has(`calls/${call}.json`)) calls.set(call, []);
   }
   const progress = jsonLines<Progress>((readIfPresent(job.path('progress.jsonl')) ?? '').split('\n'));
   const began = new Map(progress.toReversed().map(({ key, at }) => [key, at]));
