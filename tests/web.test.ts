@@ -104,9 +104,9 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
     negotiate: firstTime('objection', `${say(objection)}\n${negotiation('revise')}`, negotiation('approved')),
   });
   world.provider('a', { execute: `${gate('code')}; echo changed >> app.txt` });
-  const repo = world.repo({ config: { verify: ['echo checked-$((6 * 7))'] } });
+  const repo = world.repo({ config: { verify: ['echo checked-$((6 * 7)) # made-up-token-0009'] } });
   const id = await repo.propose('Add a line');
-  const page = await open(['--repo', repo.path]);
+  const page = await open(['--repo', repo.path], { MY_TOKEN: 'made-up-token-0009' });
   await page.follow('Add a line');
   await page.sees('Your decision');
   write(repo.ledger, read(repo.ledger).replace('Change the app.', 'Change it otherwise.'));
@@ -141,6 +141,7 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   await page.locator('tr.added', { hasText: 'changed' }).waitFor();
   await page.getByText('Verification').click();
   await page.sees('checked-42');
+  expect(await page.locator('main').textContent()).not.toContain('made-up-token');
   await page.isAccessible();
   expect(world.prompt('b review')).toContain('Keep it short.');
   const [branch] = repo.branches();

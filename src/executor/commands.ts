@@ -11,6 +11,7 @@ import { confine } from '../system/sandbox.ts';
 import { runSupervised } from '../system/supervised.ts';
 
 export interface CommandResult {
+  /** Redacted. */
   command: string;
   exit_status: number;
   /** Its end, redacted. */
@@ -59,9 +60,10 @@ export async function runCommand(
         ? `it ran past E3D_PILOT_COMMAND_TIMEOUT (${timeoutMs / 1000} s)`
         : (reason ?? 'its process vanished');
     const output = tail(plain(job.redact(tail(stdout, OUTPUT_CHARS * 4))).trim(), OUTPUT_CHARS);
+    const shown = { command: job.redact(command), output };
     return end === 'exited'
-      ? { command, exit_status: exitCode ?? 1, output }
-      : { command, exit_status: STOPPED, output, stopped: stop };
+      ? { ...shown, exit_status: exitCode ?? 1 }
+      : { ...shown, exit_status: STOPPED, stopped: stop };
   });
   rmSync(dir, { recursive: true, force: true });
   return result;

@@ -37,7 +37,7 @@ export function verifyCommit(
         if (setback) break;
         const result = await runCommand(job, { step: `${step}-${index}`, worktree, command }, signal);
         results.push(result);
-        if (result.exit_status !== 0) setback = setbackOf(job, step, `"${oneLine(command, 120)}"`, result);
+        if (result.exit_status !== 0) setback = setbackOf(job, step, `"${oneLine(result.command, 120)}"`, result);
       }
       if (!setback) notes.push(...(await undoSideEffects(job, worktree, commit)));
       job.report({ ...progress, type: setback ? 'failed' : 'ended', detail: setback?.reason });

@@ -26,11 +26,11 @@ export function useDashboard(world) {
   }
 
   /** A signed-in page. The test fails if it throws, breaks its own policy or asks another host for anything. */
-  async function open(args) {
+  async function open(args, env = {}) {
     const executablePath = findProgram('chromium', process.env) ?? findProgram('google-chrome', process.env);
     if (!executablePath) throw new Error('The tests of the dashboard need chromium or google-chrome on PATH.');
     browser ??= chromium.launch({ executablePath, env: { HOME: world.env.HOME, PATH: '/usr/bin:/bin' } });
-    const [{ url, login_url }, started] = await Promise.all([serve(args), browser]);
+    const [{ url, login_url }, started] = await Promise.all([serve(args, env), browser]);
     const context = await started.newContext({ baseURL: url });
     const page = await context.newPage();
     page.setDefaultTimeout(45_000);
