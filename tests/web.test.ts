@@ -322,6 +322,10 @@ test("a fleet's idea shows each target's diff, and its merge approval covers all
     'merge_approved',
     ...repos.map((repo) => repo.git('rev-parse', repo.branches()[0])),
   ]);
+  const otherBase = (route) => route.continue({ postData: { ...route.request().postDataJSON(), base: 'main,old' } });
+  await page.route('**/merge', otherBase, { times: 1 });
+  await page.press('Merge');
+  await page.sees('Its bases are now main,main');
   await page.press('Merge');
   await page.locator('.heading').getByText('Merged', { exact: true }).waitFor();
   for (const { path } of repos) expect(read(path, 'app.txt')).toBe('one\nchanged\n');

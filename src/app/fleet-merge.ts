@@ -28,6 +28,11 @@ function requireHeads(pulls: PullTarget[], heads: string[]): void {
   if (stray) throw new UserError(`${stray} is the head of none of its pull requests. Review them again.`);
 }
 
+function requireBases(pulls: PullTarget[], seen: string | undefined): void {
+  const bases = pulls.map(({ base_branch }) => base_branch).join();
+  if (bases !== (seen ?? bases)) throw new UserError(`Its bases are now ${bases}. Review them again.`);
+}
+
 /** The target's pull request if it is as the person saw it, and the step that warns of its faults and takes it out of draft. */
 async function reviewed({ context, events }: FleetCase, part: Part, heads: string[]) {
   const { member, pull: known } = await part.published();
@@ -72,20 +77,20 @@ export function approveFleetMerge(
     const found = await Promise.all(subject.parts.map((part) => atPart(part, () => reviewed(subject, part, heads))));
     const targets = found.map(({ target }) => target);
     requireHeads(targets, heads);
-    const bases = targets.map(({ base_branch }) => base_branch).join();
-    if (bases !== (options.base ?? bases)) throw new UserError(`Its bases are now ${bases}. Review them again.`);
+    requireBases(targets, options.base);
     await Promise.all(found.map(({ ready }) => ready?.()));
     return { ...(await passGate(subject, { ...wish, pulls: targets })), targets };
   });
 }
 
-export async function startMerge(subject: FleetCase, heads: string[] = []): Promise<DecisionResult> {
+export async function startMerge(subject: FleetCase, heads: string[] = [], bases?: string): Promise<DecisionResult> {
   const { context, idea, gate } = subject;
   const live = liveMerge(gate.home, idea.idea_id);
   if (live) return { ...asItStands(subject), job_id: live.id };
   const pulls = approvedPulls(idea);
   return passGate(subject, { signal: 'merge', pulls }, () => {
     requireHeads(pulls, heads);
+    requireBases(pulls, bases);
     const { actor = '', approved_at: at = '' } = idea.merge_approval ?? {};
     if (!isMergeSigned(subject, gate.signer))
       context.say(
@@ -97,4 +102,4 @@ export async function startMerge(subject: FleetCase, heads: string[] = []): Prom
 
 /** Starts the merge of what was approved, or of what is left of it. */
 export const mergeFleetIdea = (context: Context, options: FleetMergeOptions): Promise<DecisionResult> =>
-  withFleetCase(context, options, (subject) => startMerge(subject, headsIn(options)));
+  withFleetCase(context, options, (subject) => startMerge(subject, headsIn(options), options.base));
