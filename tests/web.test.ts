@@ -36,8 +36,9 @@ test('a login link works once, and a change needs our host, our origin and the t
   for (const change of [{ origin: 'http://127.0.0.1:1' }, { origin: 'null' }, { origin: '' }, { 'x-csrf-token': '' }])
     expect((await post('note', { text: 'Forged.' }, { ...ours, ...change })).status).toBe(403);
   expect((await post('approve', {})).text).toContain('digest');
-  expect((await post('note', { text: 'Mine.', repo: '/' })).text).toContain('unknown key');
-  expect((await post('note', { text: 'Mine.' })).status).toBe(200);
+  const digest = JSON.parse((await get(`/api${pathOf(repo, id)}`)).text).result.idea.approval_digest;
+  expect((await post('note', { digest, text: 'Mine.', repo: '/' })).text).toContain('unknown key');
+  expect((await post('note', { digest, text: 'Mine.' })).status).toBe(200);
   expect(repo.events().map(({ event, text }) => text ?? event)).toEqual(['idea_proposed', 'Mine.']);
   const attaching = { question: 'Q?', rounds: 1, webSearch: 'off', files: [repo.ledger] };
   expect((await send('/api/debates', { body: attaching, headers: ours })).text).toContain('unknown key');
@@ -110,8 +111,11 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   await page.follow('Add a line');
   await page.sees('Your decision');
   write(repo.ledger, read(repo.ledger).replace('Change the app.', 'Change it otherwise.'));
+  await page.getByLabel('New note').fill('Looks fine.');
+  await page.press('Add note');
+  await page.locator('form').getByText('is not what you saw').waitFor();
   await page.press('Approve only');
-  await page.sees('is not what you saw');
+  await page.locator('.decide').getByText('is not what you saw').waitFor();
   expect(repo.events()).toHaveLength(1);
 
   await page.press('Show the latest');

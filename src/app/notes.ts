@@ -9,6 +9,7 @@ import { timestamp, unixLines } from '../core/text.ts';
 import { commitOf } from '../git/repository.ts';
 import { newEvent } from '../ledger/identity.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { requireDigest } from '../pipeline/gate.ts';
 import { canonical } from '../system/digest.ts';
 import type { Context } from './context.ts';
 import { withFleetCase } from './fleet-case.ts';
@@ -21,6 +22,8 @@ const EVIDENCE_BYTES = 1024;
 interface Subject extends RepoOption {
   id: string;
   actor?: string;
+  /** The digest that the person saw, if it matters. */
+  digest?: string;
 }
 
 export interface Recorded {
@@ -54,6 +57,7 @@ async function record(
   const { idea_id } = history.idea;
   const event = newEvent({ idea_id, actor: redact(context, actor), ...fields });
   const { idea } = await ledger.append(idea_id, (now) => {
+    if (now && subject.digest) requireDigest(now.idea, subject.digest);
     if (now && illegality(now.idea, event)) throw new UserError(`${idea_id} is ${now.idea.status}. ${refusal}`);
     return [event];
   });

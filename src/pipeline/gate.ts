@@ -1,6 +1,6 @@
 import { UserError } from '../core/errors.ts';
 import type { Decision, DecisionName } from '../core/ideas/decision.ts';
-import type { LedgerEvent } from '../core/ideas/types.ts';
+import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { fleetRules } from '../fleet/gates.ts';
 import { approvalDigest, newEvent, signApproval } from '../ledger/identity.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
@@ -28,11 +28,7 @@ export function eventsFor(decision: Decision, history: IdeaHistory, gate: Gate):
   // A retry of a decision that has already been written.
   const last = history.events.findLast(({ event, event_id }) => make(event).event_id === event_id);
   if (last && (!job || signal === 'merge' || last.run_id === job)) return [];
-  if (digest !== approvalDigest(history.idea)) {
-    throw new UserError(
-      `${idea_id} is not what you saw: its digest differs. Read it again with "e3d-pilot ideas show ${idea_id}".`,
-    );
-  }
+  requireDigest(history.idea, digest);
 
   const merging = liveMerge(gate.home, idea_id);
   if (merging && merging.id !== job)
@@ -42,4 +38,11 @@ export function eventsFor(decision: Decision, history: IdeaHistory, gate: Gate):
   const events = ((gate.kind && fleetRules[signal]) || RULES[signal])({ ...gate, ...history, decision, make, sign });
   if (job || signal === 'resume') requireUnpaused(gate.repo, gate.kind);
   return events;
+}
+
+export function requireDigest(idea: Idea, digest: string): void {
+  if (digest === approvalDigest(idea)) return;
+  throw new UserError(
+    `${idea.idea_id} is not what you saw: its digest differs. Read it again with "e3d-pilot ideas show ${idea.idea_id}".`,
+  );
 }

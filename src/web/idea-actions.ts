@@ -78,5 +78,6 @@ export const IDEA_ACTIONS: Record<Step | 'note', Action> = {
     if (!synced?.event) context.say('Nothing has changed on the forge.');
     return synced;
   }),
-  note: action({ text: z.string() }, noteIdea),
+  // The page is read again after a note, which must not put other content under its buttons.
+  note: action({ digest, text: z.string() }, noteIdea),
 };

@@ -15,7 +15,7 @@ const isSignal = ({ text }: { text?: string }): boolean => text?.startsWith('pip
 function Notes({ address, dossier: { idea }, reload }: Props): VNode {
   const [action, input] = [useAction(), useRef<HTMLInputElement>(null)];
   const add = (fields: FormData) =>
-    action.send(`${address}/note`, { text: fields.get('text') }, async () => {
+    action.send(`${address}/note`, { digest: idea.approval_digest, text: fields.get('text') }, async () => {
       input.current?.form?.reset();
       await reload();
     });
