@@ -248,6 +248,8 @@ test("an autopilot run's graph moves as its tasks do, and it can be paused, resu
   await shows('one', 'Running');
   await shows('two', 'Pending');
   expect(await page.locator('.edge').count()).toBe(2);
+  await page.locator('summary', { hasText: 'Do three' }).click();
+  await page.sees('$ test -f three.txt');
   await page.isAccessible();
 
   await page.press('Pause');

@@ -22,7 +22,7 @@ import { cancelJob, findJob, jobById, requireOwnEngine } from './jobs.ts';
 import { repositoryFor } from './repository.ts';
 
 function graphOf(job: Job) {
-  return tasksOf(job).map(({ id, title, description, dependencies, files }) => {
+  return tasksOf(job).map(({ id, title, description, dependencies, files, verify }) => {
     const { status, provider, retries, setback, halted } = stateOf(job, id);
     return {
       id,
@@ -30,6 +30,7 @@ function graphOf(job: Job) {
       description,
       dependencies,
       files,
+      verify,
       status,
       provider,
       retries,

@@ -27,7 +27,7 @@ function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
     <Section title="Tasks" aside={`${done} of ${tasks.length} verified`}>
       <Graph label="The tasks, each after those it depends on" nodes={nodes} edges={edges} />
       <Table class="rows" head={['Task', 'State', 'Model', 'After']}>
-        {tasks.map(({ id, title, description, files, status, provider, dependencies, problem }) => (
+        {tasks.map(({ id, title, description, files, verify, status, provider, dependencies, problem }) => (
           <tr key={id}>
             <td class="main">
               <details>
@@ -36,6 +36,7 @@ function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
                 </summary>
                 <Markdown text={description} />
                 <Fields of={{ Files: files.join(', ') }} />
+                {verify.length > 0 && <Pre text={verify.map((command) => `$ ${command}`).join('\n')} />}
               </details>
               {problem && status !== 'verified' && <p class="bad">Last attempt: {problem}</p>}
             </td>
