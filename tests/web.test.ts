@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { chmodSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { autopilotRepo, byTask, task, WRITE } from './support/autopilot.ts';
@@ -151,7 +151,9 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   const [branch] = repo.branches();
   const elsewhere = world.fresh('checkout');
   repo.git('worktree', 'add', '--quiet', elsewhere, branch);
-  write(join(elsewhere, 'app.txt'), 'one\nchanged\nslipped \u202e\rin\n');
+  write(join(elsewhere, 'app.txt'), 'one\nchanged\nslipped \u202e\r\u2028\u{e0100}in\n');
+  write(join(elsewhere, 'secrets/key.txt'), '\0'.repeat(900));
+  chmodSync(join(elsewhere, 'secrets/key.txt'), 0o755);
   repo.git('-C', elsewhere, 'commit', '--quiet', '--all', '--message', 'More');
   const head = repo.git('rev-parse', branch);
   await page.press('Approve merge');
@@ -159,7 +161,8 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   expect(repo.events().at(-1).event).not.toBe('merge_approved');
 
   await page.press('Sync with the forge');
-  await page.locator('tr.added', { hasText: 'slipped ‹U+202E›‹U+000D›in' }).waitFor();
+  await page.locator('tr.added', { hasText: 'slipped {U+202E}{U+D}{U+2028}{U+E0100}in' }).waitFor();
+  await page.locator('summary', { hasText: 'key.txt' }).getByText('binary content changed, not shown').waitFor();
   await page.sees('No run has verified or reviewed this head');
   await page.press('Request changes');
   await page.sees('Say what is to be changed.');
@@ -191,6 +194,7 @@ test('markup stays text, and ideas of several repositories are found and decided
     '<!-- for the coder alone -->',
     '[hidden]: http://elsewhere.example "also for the coder"',
     '| a |\n|---|\n| b | one cell too many |',
+    '| a |\n|---|\n| b \\\\| after a backslash |',
   ];
   const [repo, other] = [world.repo(), world.repo()];
   const [, { idea_id }] = await Promise.all([

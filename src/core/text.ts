@@ -17,9 +17,14 @@ const UNSEEN = /[^\P{Cc}\n\t]|(?![\u200c-\u200f]|\ufe0f)\p{Default_Ignorable_Cod
 /** For text that a person will be asked to approve, and that we may change. */
 export const onlySeen = (text: string): string => plain(unixLines(text)).replace(UNSEEN, '');
 
-/** For such text that is already on record. */
+const spell = (character: string): string => `{U+${character.codePointAt(0)?.toString(16).toUpperCase()}}`;
+
+/** For such text that is already on record. Odd line breaks count too: one ends a comment in code that a diff shows as one line. */
 export const spelledOut = (text: string): string =>
-  unixLines(text).replace(UNSEEN, (character) => `{U+${character.codePointAt(0)?.toString(16).toUpperCase()}}`);
+  text
+    .replaceAll('\r\n', '\n')
+    .replace(UNSEEN, spell)
+    .replace(/[\u2028\u2029]/g, spell);
 
 /** A label for lists, histories and messages. */
 export function oneLine(text: string, limit = 300): string {

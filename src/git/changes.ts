@@ -82,7 +82,10 @@ export async function patchBetween(git: Git, from: string, to: string): Promise<
   const files = (await rawPatch(git, from, to)).split(/(?<=\n)(?=diff --git )/);
   const readable = files.map((file) => {
     const start = file.indexOf('\n@@ ') + 1;
-    return start > 0 && isBinary(file.slice(start)) ? `${file.slice(0, start)}Binary content is not shown.\n` : file;
+    if (start === 0 || !isBinary(file.slice(start))) return file;
+    // Git's own header, without which a parser would take a changed file for one that was only renamed.
+    const header = file.slice(0, start).replace('\n--- ', '\nBinary files differ\n--- ');
+    return `${header}Binary content is not shown.\n`;
   });
   return readable.join('').replaceAll('\0', '␀');
 }

@@ -21,7 +21,7 @@ export const quotedText = (text: string): string =>
       .replace(/\\(?=<)/g, '\\\\')
       .replace(MARKUP, '\\$&'),
   )
-    .split(/[\n\u2028\u2029]+/)
+    .split(/\n+/)
     .map((line) => `> ${line}`)
     .join('\n');
 

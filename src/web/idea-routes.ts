@@ -23,7 +23,8 @@ async function inboxPage({ context, places }: Site): Promise<InboxPage> {
   const { items, unreadable } = await inboxOf(context, places);
   const withIdea = async (item: InboxItem<Place>) => {
     const { events, ...idea } = await showIdea(context, { ...item.place, id: item.idea_id as string });
-    return { ...item, idea };
+    // The title that its digest covers, should the idea have changed between the two reads.
+    return { ...item, title: idea.title ?? item.title, idea };
   };
   const groups = NEEDS.map(async (need) => {
     const all = items.filter((item) => item.need === need);

@@ -1,12 +1,9 @@
+import { spelledOut } from '../../core/text.ts';
 import type { Noticed, SiteInfo } from '../site.ts';
-
-const HIDDEN =
-  /[^\P{Cc}\n\r\t]|\r(?!\n)|[\u2028\u2029\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 
 /** Characters that are invisible, or that reorder their neighbours, are spelled out: models read them, so the person must too. */
 export function parse<Value>(json: string): Value {
-  const spell = (mark: string): string => `‹U+${mark.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`;
-  return JSON.parse(json, (_, value) => (typeof value === 'string' ? value.replace(HIDDEN, spell) : value));
+  return JSON.parse(json, (_, value) => (typeof value === 'string' ? spelledOut(value) : value));
 }
 
 export const UNREACHABLE = 'The dashboard does not answer. Check that "e3d-pilot web" is still running.';

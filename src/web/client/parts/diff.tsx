@@ -37,11 +37,11 @@ function Hunk({ file, hunk: { lines, oldStart, newStart } }: { file: string; hun
   return <tbody>{rows}</tbody>;
 }
 
-function remarksOn({ isCreate, isDelete, oldMode, newMode = '', hunks, isRename }: StructuredPatch): string {
+function remarksOn({ isCreate, isDelete, oldMode, newMode = '', hunks, isBinary }: StructuredPatch): string {
   const kind = { '120000': 'symbolic link', '160000': 'submodule', '100755': 'executable' }[newMode];
   const mode = oldMode && newMode && `mode ${oldMode} → ${newMode}`;
-  const unseen = hunks.length === 0 && !isRename && !mode && 'binary or empty';
-  return [isCreate && 'new', isDelete && 'deleted', kind, mode, unseen].filter(Boolean).join(', ');
+  const content = isBinary ? 'binary content changed, not shown' : isCreate && hunks.length === 0 && 'empty';
+  return [isCreate && 'new', isDelete && 'deleted', kind, mode, content].filter(Boolean).join(', ');
 }
 
 const Counts = ({ files }: { files: StructuredPatch[] }): VNode => (

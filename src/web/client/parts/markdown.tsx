@@ -45,8 +45,9 @@ function draw(token: MarkedToken): ComponentChildren {
           (row) =>
             row
               .trim()
+              .replace(/\\./g, 'x')
               .replace(/^\||\|$/g, '')
-              .split(/(?<!\\)\|/).length > token.header.length,
+              .split('|').length > token.header.length,
         )
       )
         return <Pre text={token.raw} />;
