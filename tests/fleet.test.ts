@@ -23,7 +23,9 @@ test('a fleet goes on after failures, skips what is paused, and runs each reposi
   expect(exitCode).toBe(1);
   expect(result.results.map(({ state, note }) => `${state}: ${note}`)).toEqual([
     expect.stringMatching(/^failed: .*nowhere does not exist/),
-    expect.stringMatching(/^succeeded: 1 new idea; idea-\w+ awaits approval/),
+    expect.stringMatching(
+      /^succeeded: 1 new idea; idea-\w+ awaits approval.*approve idea-\w+ --repo \/\S+ --implement/,
+    ),
     'skipped: it is paused',
     expect.stringMatching(/^failed: .*e3d-pilot init/),
     expect.stringMatching(/^failed: .*inner is not the top folder/),

@@ -3,12 +3,14 @@ import {
   type BatchResult,
   bareTurn,
   lastName,
+  type Place,
   spentOn,
   TURN_STATES,
   type TurnItem,
   type TurnResult,
   turnRef,
 } from '../core/fleet/batch.ts';
+import { withRepoFlag } from '../core/fleet/names.ts';
 import { type Ending, JOB_INPUT } from '../core/job.ts';
 import { oneLine } from '../core/text.ts';
 import { closeJob } from '../jobs/close.ts';
@@ -22,10 +24,11 @@ export const placesLeft = (job: Job): number[] =>
   inputOf(job).places.flatMap((_, index) => (job.has(turnRef(index)) ? [] : [index]));
 
 /** Adds the reasons that were kept out of workflow history, where their jobs ran in this home folder. */
-function explained(home: string, result: TurnResult): TurnResult {
+function explained(home: string, { kind, path }: Place, result: TurnResult): TurnResult {
   const withReason = <Part extends TurnResult | TurnItem>(part: Part): Part => {
     const outcome = part.job_id === undefined ? undefined : new Job(home, part.job_id).outcome();
-    return outcome?.state !== 'succeeded' && outcome?.reason ? { ...part, note: outcome.reason } : part;
+    const note = (outcome?.state !== 'succeeded' && outcome?.reason) || part.note;
+    return { ...part, note: note && kind === 'repo' ? withRepoFlag(note, path) : note };
   };
   return { ...withReason(result), ideas: result.ideas.map(withReason) };
 }
@@ -39,7 +42,7 @@ export function noteTurns(job: Job, { ended, starting }: Step): void {
   const { places } = inputOf(job);
   const about = (index: number) => ({ key: `turn-${index}`, text: lastName(places[index]?.path ?? '') });
   if (ended && !job.has(turnRef(ended.index))) {
-    const result = explained(job.home, ended.result);
+    const result = explained(job.home, places[ended.index] as Place, ended.result);
     job.writeJson(turnRef(ended.index), result, true);
     const { state, note, usage } = result;
     const type = state === 'succeeded' ? 'ended' : state === 'failed' ? 'failed' : 'note';

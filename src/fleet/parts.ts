@@ -1,11 +1,10 @@
 import { UserError } from '../core/errors.ts';
 import { memberOf, memberRun, pullAt, roleAt, targetsOf } from '../core/fleet/ideas.ts';
-import { nameIn, repoNamed } from '../core/fleet/names.ts';
+import { nameIn, repoNamed, withRepoFlag } from '../core/fleet/names.ts';
 import type { Candidate } from '../core/ideas/candidate.ts';
 import { type KnownPull, type Observation, pullIn } from '../core/ideas/pull.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import type { Env } from '../core/setting.ts';
-import { shellLine } from '../core/shell.ts';
 import { oneLine } from '../core/text.ts';
 import { appendProposal } from '../discovery/record.ts';
 import { openForge } from '../forge/open.ts';
@@ -116,11 +115,7 @@ export class Part {
 
   /** Makes a message about the member work from any folder. */
   explain(message: string): string {
-    const root = repoNamed(this.fleetRepos, this.repo) ?? this.repo;
-    return message.replace(
-      /e3d-pilot ideas [\w-]+(?: idea-\w+)?/g,
-      (command) => `${command} --repo ${shellLine([root])}`,
-    );
+    return withRepoFlag(message, repoNamed(this.fleetRepos, this.repo) ?? this.repo);
   }
 }
 

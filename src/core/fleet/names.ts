@@ -46,3 +46,7 @@ export const withTargets = (slate: Slate, repos: string[]): Slate => ({
 /** How a command on an idea begins. */
 export const ideasCommand = (fleet?: string): string =>
   fleet ? `e3d-pilot fleet ideas ${shellLine([fleet])}` : 'e3d-pilot ideas';
+
+/** Makes the commands in a message about one repository work from any folder. */
+export const withRepoFlag = (message: string, repo: string): string =>
+  message.replace(/e3d-pilot ideas [\w-]+(?: idea-\w+)?/g, (command) => `${command} --repo ${shellLine([repo])}`);
