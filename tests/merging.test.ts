@@ -217,5 +217,8 @@ test('live_verify runs only where the docs name a paid E3D API and e3d-agent is 
 test('`show` spells out what a model would read and a person would not see', async () => {
   const repo = world.repo();
   const { idea_id } = await repo.json(['ideas', 'propose', 'Tidy', '--summary', 'Tidy up 👩‍💻\u{e0072}\u{e006d}']);
-  expect((await repo.pilot(['ideas', 'show', idea_id])).stdout).toContain('Tidy up 👩‍💻{U+E0072}{U+E006D}');
+  write(repo.ledger, read(repo.ledger).replace(/"dedup_rationale":(null|"[^"]*")/, '"dedup_rationale":"New\u{e0072}"'));
+  const { stdout } = await repo.pilot(['ideas', 'show', idea_id]);
+  expect(stdout).toContain('Tidy up 👩‍💻{U+E0072}{U+E006D}');
+  expect(stdout).toContain('New{U+E0072}');
 });

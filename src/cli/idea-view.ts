@@ -25,11 +25,11 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }, targe
     spelledOut(idea.summary ?? ''),
     fields({
       Status: idea.status,
-      Category: idea.category,
+      Category: spelledOut(idea.category ?? ''),
       Scores: Object.entries(scores)
         .flatMap(([name, score]) => (score === null ? [] : [`${name} ${score}`]))
         .join(', '),
-      'Why new': idea.dedup_rationale,
+      'Why new': spelledOut(idea.dedup_rationale ?? ''),
       Targets: !targets && idea.implementation.targets.length > 0 && JSON.stringify(idea.implementation.targets),
       Blocked: !validation.approvable && (validation.eligibility_reason ?? 'not approvable'),
       Digest: idea.approval_digest,
