@@ -263,6 +263,12 @@ test("an autopilot run's graph moves as its tasks do, and it can be paused, resu
   await page.sees('Paused');
   await page.follow('Inbox');
   await page.follow('Carry out the plan.');
+  const plan = join(repo.path, '.e3d-pilot/runs', result.job_id, 'plan.json');
+  const shown = read(plan);
+  write(plan, shown.replace('Write three.txt', 'Do something else'));
+  await page.press('Resume');
+  await page.sees('has edits that are not among the tasks shown');
+  write(plan, shown);
   await page.press('Resume');
   await shows('two', 'Running');
   await page.getByRole('log').getByText('two').first().waitFor();

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { currentRun } from '../autopilot/current.ts';
+import { editedPlan } from '../autopilot/files.ts';
 import { runStatus } from '../autopilot/status.ts';
 import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { UserError } from '../core/errors.ts';
@@ -104,6 +105,13 @@ export async function controlJob(context: Context, id: string, control: JobContr
   }
   const latest = currentRun(await repositoryFor(context, { repo }))?.id;
   if (latest !== id) throw new UserError(`Run ${id} has been followed by ${latest}. Open that one.`);
+  const job = jobById(context, id);
+  const edited = control === 'resume' && job.outcome() && editedPlan(job);
+  if (edited) {
+    throw new UserError(
+      `${edited.path} has edits that are not among the tasks shown here. Undo them, or take them up with "e3d-pilot autopilot resume".`,
+    );
+  }
   await { pause: pauseAutopilot, resume: resumeAutopilot, stop: stopAutopilot }[control](context, { repo });
 }
 
