@@ -151,6 +151,8 @@ describe('the ledger', () => {
     commit();
     repo.git('checkout', 'main');
     expect(await repo.json(['ideas', 'list'])).toMatchObject([{ status: 'proposed' }]);
+    // As if a colleague had made the first decision.
+    rmSync(join(world.home, 'decided'), { recursive: true });
     await repo.json(['ideas', 'approve', contested]);
     commit();
     repo.git('merge', 'side');

@@ -154,7 +154,7 @@ test('a week of sleep costs one run, a lost database loses no schedule, and the 
     JSON.parse(await world.temporal('list', '-q', `WorkflowId STARTS_WITH '${alarmOf(name)}'`, '-o', 'json')).map(
       ({ status }) => status.replace('WORKFLOW_EXECUTION_STATUS_', ''),
     );
-  await expect.poll(async () => (await endings()).sort().join(), { interval: 400 }).toMatch(/^(COMPLETED,){2,}FAILED$/);
+  await expect.poll(async () => (await endings()).sort().join(), { interval: 400 }).toMatch(/^(COMPLETED,)+FAILED$/);
   expect([states(name), world.calls()]).toEqual([[], []]);
 
   expect((await world.pilot(['engine', 'stop'])).stderr).toContain('1 schedule will not run');

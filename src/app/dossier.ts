@@ -129,11 +129,26 @@ function filesOf(root: string, idea: IdeaDetail, kind?: LedgerKind): { run: stri
     .filter(({ names }) => names.length > 0);
 }
 
+/** A job may end between the two looks. It writes the ledger first, so a second read then finds its ending. */
+async function withLiveJob(context: Context, options: RepoOption & { id: string }) {
+  const home = homePath(context.env);
+  const look = async () => {
+    const read = await withParts(context, options);
+    const { idea } = read;
+    return {
+      ...read,
+      live: liveRun(home, { idea, events: idea.events, conflicts: [] }) ?? liveMerge(home, idea.idea_id),
+    };
+  };
+  const first = await look();
+  return !first.live && ['implementing', 'approved_for_merge'].includes(first.idea.status) ? look() : first;
+}
+
 /** All that a person needs in order to decide on an idea. It needs no engine. */
 export async function dossierOf(context: Context, options: RepoOption & { id: string }) {
-  const { idea, parts: found } = await withParts(context, options);
-  const [home, waiting] = [homePath(context.env), waitingFor(context, idea)];
-  const live = liveRun(home, { idea, events: idea.events, conflicts: [] }) ?? liveMerge(home, idea.idea_id);
+  const home = homePath(context.env);
+  const { idea, parts: found, live } = await withLiveJob(context, options);
+  const waiting = waitingFor(context, idea);
   const [begun, parts] = [found.flatMap(({ done }) => done ?? []), found.map((part) => partView(home, part))];
   const runs = parts.flatMap(({ work }) => work ?? []);
   const stuck = runs.find(({ state }) => state === (waiting ? 'paused' : 'failed'));
