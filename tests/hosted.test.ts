@@ -134,6 +134,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
     { providers: [CLAUDE, GPT, GEMINI, GROK] },
     { idempotency_key: 'short' },
     { question: 'x'.repeat(8001) },
+    { question: '\u0001\u001b[0m' },
   ])
     expect((await errorOf(ann, { question, ...bad })).code).toBe('invalid_request');
   expect([billing.take(), models.requests]).toEqual([[], []]);

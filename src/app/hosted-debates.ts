@@ -2,7 +2,7 @@ import { deny } from '../core/hosted/errors.ts';
 import type { Panel, Receipt, Wish } from '../core/hosted/order.ts';
 import { DEBATE_ID, STORED, type StoredDebate } from '../core/hosted/protocol.ts';
 import type { CallResult } from '../core/job.ts';
-import { unixLines } from '../core/text.ts';
+import { plain, unixLines } from '../core/text.ts';
 import { ALL_SLOTS_BUSY } from '../debates/queue.ts';
 import type { DebateResult } from '../debates/result.ts';
 import { beginWaiting, type Claim, settleClaim, stopWaiting, takeOver } from '../debates/unclaimed.ts';
@@ -47,6 +47,8 @@ export function wishOf(context: CustomerContext, ask: DebateAsk, { lowers = fals
   // Dropping a vendor that the customer named would change who answers.
   if (providers && providers.length > most.providers) tooMuch(most.providers, 'providers');
   const question = withoutKey(context, redact(context, unixLines(ask.question).trim()));
+  // The service would refuse to store it, and one dead settlement stops everybody's debates.
+  if (!plain(question).trim()) deny('invalid_request', { message: 'The question has only control characters.' });
   if (storesResults(context) && question.length > STORED.questionChars)
     tooMuch(STORED.questionChars, 'characters in its question');
   return {
