@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { PROJECT } from '../scripts/scratch.ts';
+import { writeWhole } from '../src/system/files.ts';
 import {
   billingService,
   CLAUDE,
@@ -429,6 +430,7 @@ test('the service runs its own reservations through the listener', async () => {
   const billing = await billingService(world, { ann: {} });
   const settings = {
     ...PER_TOKEN,
+    E3D_MCP_PANEL: '1',
     E3D_MCP_RUN_AUTH_FAILS_PER_MIN: '2',
     E3D_MCP_MAX_CONCURRENT: '1',
     E3D_MCP_MAX_QUEUED: '0',
@@ -461,6 +463,15 @@ test('the service runs its own reservations through the listener', async () => {
     { providers: [CLAUDE, 'local'] },
   ])
     expect(await post({ ...first, ...limits, ...bad })).toMatchObject({ http: 400, code: 'invalid' });
+
+  // The engine takes it up when the listener would have given up, so the service may have released the reservation.
+  billing.meddle = (call) => {
+    if (call !== 'panel/v1/resolve') return;
+    const path = join(world.home, 'jobs', liveJobs(world)[0].replace('.json', ''), 'order.json');
+    writeWhole(path, JSON.stringify({ ...JSON.parse(read(path)), startBy: 0 }));
+  };
+  expect(await post(first)).toMatchObject({ http: 503, code: 'unavailable' });
+  billing.meddle = () => undefined;
 
   models.reply = never;
   const twins = await Promise.all([post(first), post(first)]);

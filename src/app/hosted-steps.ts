@@ -129,9 +129,10 @@ export const quote = step(async (file, context) => {
 
 export const reserve = step(async (file) => {
   if (file.debate) return;
-  if (file.has('hold')) return file.secure();
   const { account, via, startBy, debateId } = file.order;
-  if (Date.now() > startBy) deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
+  // A web run comes with its hold, but the service may have been told by now that it was not accepted.
+  if (Date.now() > startBy && (via === 'web' || !file.has('hold'))) deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
+  if (file.has('hold')) return file.secure();
   const isFirst = !file.has('reserving');
   file.put('reserving', true);
   await file.secure();

@@ -47,7 +47,7 @@ export interface Order {
   digest: string;
   /** Whether the service stores results. */
   finalizes: boolean;
-  /** After this time nobody waits for the debate to start, so nothing is reserved for it. */
+  /** After this time nobody waits for the debate to start, so nothing is reserved for it, and no web run starts. */
   startBy: number;
   key?: string;
   quoteId?: string;
