@@ -3,8 +3,10 @@ import type { JobInput } from '../src/core/job.ts';
 
 /** These call the app, so the worker supplies them. Each may be run again at any point. */
 export interface HostedActivities {
-  resolvePanel(order: JobInput): Promise<boolean>;
+  /** `queued` when it has to wait for a slot before it reserves. */
+  resolvePanel(order: JobInput): Promise<boolean | 'queued'>;
   quote(order: JobInput): Promise<boolean>;
+  awaitSlot(order: JobInput): Promise<boolean>;
   reserve(order: JobInput): Promise<boolean>;
   runDebate(order: JobInput): Promise<void>;
   stopDebate(order: JobInput): Promise<void>;

@@ -317,6 +317,7 @@ test('a question reaches only the panel, and every limit refuses before anything
     odd: { panel: [{ id: GPT, family: 'google' }] },
     other: {},
     hasty: {},
+    patient: {},
     single: { limits: { max_inflight: 1 } },
   });
   world.userConfig({ fallbacks: { [GEMINI]: [GPT] } });
@@ -329,7 +330,12 @@ test('a question reaches only the panel, and every limit refuses before anything
     [
       {},
       { ANTHROPIC_API_KEY: '' },
-      { E3D_MCP_DAILY_CALLS: '3', E3D_MCP_TIMEOUT_SEC: '1', E3D_MCP_OUTBOX_MAX_AGE_SEC: '0.3' },
+      {
+        E3D_MCP_DAILY_CALLS: '3',
+        E3D_MCP_TIMEOUT_SEC: '1',
+        E3D_MCP_QUEUE_WAIT_SEC: '0.1',
+        E3D_MCP_OUTBOX_MAX_AGE_SEC: '0.3',
+      },
     ].map((more) => hostedServer(world, billing, { ...settings, ...more })),
   );
   const [ann, alone, odd, single, other] = await Promise.all(['ann', 'alone', 'odd', 'single', 'other'].map(server.as));
@@ -374,8 +380,22 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect(await ann.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 4 recent debates/);
   const last = await other.call('e3d_debate_start', { question });
   expect(await other.refusal('e3d_debate_start', { question })).toMatch(/^error: busy/);
+  // A call that waits in the queue holds no credits, whether it is turned away, is withdrawn or gets its turn.
+  expect(await (await strict.as('patient')).refusal('e3d_debate', { question })).toMatch(/^error: busy/);
+  const [patient, impatience] = [await server.as('patient'), new AbortController()];
+  const queueUp = (signal?) =>
+    new Promise((resolve) => {
+      const onprogress = ({ message }) => message.includes('free debate slot') && resolve({ answer });
+      const answer = patient.raw('e3d_debate', { question }, { signal, onprogress }).catch(() => {});
+    });
+  const live = liveJobs(world);
+  await queueUp(impatience.signal);
+  impatience.abort();
+  await expect.poll(() => liveJobs(world)).toEqual(live);
+  const { answer } = await queueUp();
   expect(billing.bodies('reserve')).toHaveLength(3);
   open();
+  expect((await answer).structuredContent.billing.charged_credits).toBe(3);
   expect(await endOf(single, running.debate_id)).toMatchObject({
     status: 'done',
     rounds: 1,

@@ -32,8 +32,10 @@ export function hosted({ job, debate, quoted, outbox }: OrderInput): Promise<voi
 
   /** A step returns false when the order is refused, or has been served before. */
   async function serve(): Promise<void> {
-    if (!(await quickStep('Resolve the panel').resolvePanel({ job }))) return;
+    const admitted = await quickStep('Resolve the panel').resolvePanel({ job });
+    if (!admitted) return;
     if (quoted && !(await quickStep('Quote').quote({ job }))) return;
+    if (admitted === 'queued' && !(await step('Wait for a free slot').awaitSlot({ job }))) return;
     if (await quickStep('Reserve').reserve({ job })) await step(`Debate ${debate}`).runDebate({ job });
   }
 

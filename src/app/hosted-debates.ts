@@ -223,7 +223,7 @@ export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, wai
 
   async function wait(file: OrderFile, isNew = true): Promise<Report & { replayed: boolean }> {
     await waitOn(context, file, waiting, async (signal) => {
-      await untilStarted(context, file, signal);
+      await untilStarted(context, file, signal, waiting.onProgress);
       const { debate } = file;
       if (debate && !debate.outcome()) {
         waiting.onStarted(debate.id);

@@ -5,7 +5,7 @@ import { Denied, deny } from '../core/hosted/errors.ts';
 import type { Order, OrderInput, Papers } from '../core/hosted/order.ts';
 import { DEBATE_ID } from '../core/hosted/protocol.ts';
 import { hostedSettings, isPerToken } from '../core/hosted/settings.ts';
-import { JOB_INPUT } from '../core/job.ts';
+import { JOB_INPUT, type Progress } from '../core/job.ts';
 import { OrderFile } from '../hosted/meter/order-file.ts';
 import { accountPrefix, keptOrders, liveOrders } from '../hosted/meter/store.ts';
 import { Job } from '../jobs/job.ts';
@@ -100,11 +100,16 @@ async function until(
   { job }: OrderFile,
   isSo: () => boolean,
   given?: AbortSignal,
+  onQueued?: (progress: Progress) => void,
 ): Promise<void> {
   if (isSo()) return;
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, given ?? []].flat());
-  await attachJob(context, job.id, { signal, onProgress: () => isSo() && done.abort() }).catch((error) => {
+  const onProgress = (progress: Progress): void => {
+    if (isSo()) done.abort();
+    else if (progress.key === 'queue') onQueued?.(progress);
+  };
+  await attachJob(context, job.id, { signal, onProgress }).catch((error) => {
     if (!done.signal.aborted) throw error;
   });
 }
@@ -113,8 +118,13 @@ export const untilAnswered = (context: CustomerContext, file: OrderFile, signal?
   until(context, file, () => file.isAnswered, signal);
 
 /** Waits until the debate has started, or the service has replayed it. Throws the refusal if neither comes about. */
-export async function untilStarted(context: CustomerContext, file: OrderFile, signal?: AbortSignal): Promise<void> {
-  await until(context, file, () => file.debate !== undefined || file.isAnswered, signal);
+export async function untilStarted(
+  context: CustomerContext,
+  file: OrderFile,
+  signal?: AbortSignal,
+  onQueued?: (progress: Progress) => void,
+): Promise<void> {
+  await until(context, file, () => file.debate !== undefined || file.isAnswered, signal, onQueued);
   if (!file.debate && !file.has('replay')) throw new Denied(file.find('denial') ?? { code: 'service_unavailable' });
 }
 

@@ -3,6 +3,7 @@ import { Denied, deny } from '../core/hosted/errors.ts';
 import type { Quote } from '../core/hosted/order.ts';
 import { hostedSettings } from '../core/hosted/settings.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
+import { awaitTurn } from '../debates/queue.ts';
 import { denyFor } from '../hosted/meter/billing.ts';
 import type { OrderFile } from '../hosted/meter/order-file.ts';
 import { followJob } from '../jobs/follow.ts';
@@ -30,7 +31,9 @@ function customerOf({ billing }: OrderFile, context: Context): CallerContext {
 /** Makes a step that runs unless the order's fate is known, and that records a refusal. It returns whether to go on. */
 function step(work: (file: OrderFile, context: CallerContext) => Promise<void>): Step {
   return async (file, contextOf) => {
-    const isOpen = (): boolean => !file.has('denial') && !file.has('replay') && !file.has('settlement');
+    const isWithdrawn = (): boolean => file.offspring.isStopped && !file.debate;
+    const isOpen = (): boolean =>
+      !file.has('denial') && !file.has('replay') && !file.has('settlement') && !isWithdrawn();
     try {
       if (isOpen()) await work(file, customerOf(file, contextOf()));
     } catch (error) {
@@ -127,11 +130,29 @@ export const quote = step(async (file, context) => {
   file.put('quote', { requestId, maxCredits: max_credits, limits, searches });
 });
 
-export const reserve = step(async (file) => {
+/** A caller who waits can still be turned away in the queue, so their order queues before it reserves. */
+export const earlyPlace = (file: OrderFile) =>
+  file.order.via === 'e3d_debate' && !file.debate ? file.get('admission').place : undefined;
+
+export function awaitSlot(file: OrderFile, contextOf: () => Context, stopped: AbortSignal): Promise<boolean> {
+  return step(async () => {
+    const place = earlyPlace(file);
+    try {
+      if (place) await awaitTurn(file.job, place, stopped);
+    } catch (error) {
+      if (error instanceof UserError) deny('busy');
+      if (!stopped.aborted) throw error;
+    }
+  })(file, contextOf);
+}
+
+export const reserve = step(async (file, { env }) => {
   if (file.debate) return;
-  const { account, via, startBy, debateId } = file.order;
+  const { account, via, debateId } = file.order;
+  const startBy = file.order.startBy + (earlyPlace(file) ? mcpSettings.queueWait.read(env) * 1000 : 0);
   // A web run comes with its hold, but the service may have been told by now that it was not accepted.
-  if (Date.now() > startBy && (via === 'web' || !file.has('hold'))) deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
+  if (Date.now() > startBy && (via === 'web' || !file.has('hold')))
+    deny('service_unavailable', { alert: 'the engine took too long to take up an order' });
   if (file.has('hold')) return file.secure();
   const isFirst = !file.has('reserving');
   file.put('reserving', true);
@@ -178,7 +199,7 @@ const start = step(async (file, customer) => {
       answerBytes: limits?.answer_bytes,
       order: id,
     },
-    place: file.get('admission').place,
+    place: earlyPlace(file) ? undefined : file.get('admission').place,
     timeLimit:
       via === 'e3d_debate'
         ? timeLimitOf(context, false)

@@ -27,8 +27,12 @@ export class Offspring {
     this.#folder = `offspring/${part}`;
   }
 
+  get isStopped(): boolean {
+    return this.parent.has(`${this.#folder}.stopped`);
+  }
+
   note(job: Job): void {
-    if (this.parent.has(`${this.#folder}.stopped`)) throw new UserError(`job ${this.parent.id} has been stopped`);
+    if (this.isStopped) throw new UserError(`job ${this.parent.id} has been stopped`);
     this.parent.write(`${this.#folder}/${job.id}`, '', true);
   }
 

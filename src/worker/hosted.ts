@@ -26,22 +26,32 @@ const outboxOf = ({ job }: JobInput): string => `${job} outbox`;
 export function hostedActivities(session: () => Session): HostedActivities {
   let loaded: Promise<Code> | undefined;
   const activity = <Result, Input extends JobInput = JobInput>(
-    work: (code: Code, file: OrderFile, input: Input) => Promise<Result>,
+    work: (code: Code, file: OrderFile, input: Input, signal: AbortSignal) => Promise<Result>,
     flightOf?: (input: Input) => string,
   ) =>
-    durable(async (input: Input) => {
+    durable(async (input: Input, signal: AbortSignal) => {
       loaded ??= load();
       const code = await loaded;
-      return work(code, new code.OrderFile(new Job(session().engine.home, input.job)), input);
+      return work(code, new code.OrderFile(new Job(session().engine.home, input.job)), input, signal);
     }, flightOf);
   const contextOf = (file: OrderFile) => (): Context => contextFor(session(), file.job.access);
 
   return {
-    resolvePanel: activity((code, file) => code.resolvePanel(file, contextOf(file))),
+    resolvePanel: activity(
+      async (code, file) =>
+        (await code.resolvePanel(file, contextOf(file))) && (code.earlyPlace(file) ? 'queued' : true),
+    ),
     quote: activity((code, file) => code.quote(file, contextOf(file))),
+    awaitSlot: activity(
+      (code, file, _, signal) => code.awaitSlot(file, contextOf(file), signal),
+      ({ job }) => job,
+    ),
     reserve: activity((code, file) => code.reserve(file, contextOf(file))),
     runDebate: activity((code, file) => code.runDebate(file, contextOf(file))),
-    stopDebate: activity((_, file) => file.offspring.stop((debate) => session().cancelJob(debate))),
+    stopDebate: activity(async (_, file) => {
+      await file.offspring.stop((debate) => session().cancelJob(debate));
+      await groundFlights(file.job.id);
+    }),
     reportUsage: activity((code, file) => code.reportUsage(file)),
     deliver: activity((code, file) => code.deliver(file)),
     redeliver: activity(async (code, file) => {
