@@ -340,7 +340,10 @@ test('a question reaches only the panel, and every limit refuses before anything
   );
   const [ann, alone, odd, single, other] = await Promise.all(['ann', 'alone', 'odd', 'single', 'other'].map(server.as));
 
+  models.reply = ({ body }) => body.tools && refuse(400, 'Search is not enabled for org-of-the-operator');
   const { content, structuredContent: verdict } = await ann.raw('e3d_debate', { question });
+  expect(content[0].text).toContain('web search was unavailable');
+  expect(JSON.stringify([verdict, billing.bodies('finalize')])).not.toContain('org-of-the-operator');
   expect(verdict.panel).toEqual({
     source: 'account',
     requested: [GROK, GEMINI, 'retired', GPT],

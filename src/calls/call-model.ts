@@ -71,6 +71,20 @@ function providerCall(
   };
 }
 
+/** A provider's error may quote the prompt or name the operator's account, so a customer's job keeps it in its folder. */
+function shownCause(job: Job, request: CallRequest, cause: string, instead: string): string {
+  if (!job.access.profile.caller?.isCustomer) return cause;
+  const { id, heading } = request;
+  job.report({
+    type: 'note',
+    key: `${id} cause`,
+    heading,
+    text: callLabel(request),
+    detail: oneLine(job.redact(cause)),
+  });
+  return instead;
+}
+
 async function attemptCall(job: Job, request: CallRequest, attempt: number, signal: AbortSignal): Promise<CallResult> {
   const { provider, input } = request;
   const ask = askOf(request);
@@ -83,6 +97,8 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
   if (call.sandbox && !existsSync(call.sandbox.worktree)) throw new CallError('fatal', 'its worktree has vanished');
   job.write(fileOf(request, 'prompt.md'), call.prompt);
   const answer = await meteredCall(job, request, voice, attempt, call);
+  if (answer.search?.unavailable)
+    answer.search.unavailable = shownCause(job, request, answer.search.unavailable, 'it failed or is turned off');
   const text = unixLines(job.redact(answer.text)).trim();
   // A coder's work is in its files, so its silence is no failure.
   if (!text && ask.access !== 'edit') throw new CallError('bad-reply', 'it gave an empty answer');
@@ -140,14 +156,8 @@ function afterFailure(job: Job, request: CallRequest, error: CallError, earlier:
     ok: false,
     provider: request.provider,
     kind,
-    reason: oneLine(job.redact(error.message)),
+    reason: shownCause(job, request, oneLine(job.redact(error.message)), `its call failed: ${kind}`),
   };
-  if (job.access.profile.caller?.isCustomer) {
-    // A provider's error may quote the prompt, so it stays in the job's folder.
-    const { id, heading } = request;
-    job.report({ type: 'note', key: `${id} cause`, heading, text: callLabel(request), detail: failure.reason });
-    failure.reason = `its call failed: ${kind}`;
-  }
   if (kind === 'quota') failure.quota = quotaOptions(job, request, error);
   job.writeJson(fileOf(request, 'failures.json'), [...earlier, kind]);
 
