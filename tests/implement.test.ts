@@ -237,7 +237,8 @@ describe('nothing is published when', () => {
   });
 });
 
-describe.each(['auto', 'off'])('with the sandbox %s, the guards stop an agent that', (sandbox) => {
+// Only without the sandbox can an agent stage or commit, so those cases run unconfined.
+describe('the guards stop an agent that', () => {
   const loosen = `mkdir -p .e3d-pilot; echo '{"max_diff_lines":9999}' >.e3d-pilot/config.json`;
   test.each([
     ['edits a protected file', 'echo x >>secrets/key.txt', /protected paths \(secrets\/key\.txt\)/],
@@ -256,7 +257,7 @@ describe.each(['auto', 'off'])('with the sandbox %s, the guards stop an agent th
   ])('%s', async (_, execute, reason) => {
     world.provider('a', { execute });
     const repo = world.repo();
-    const run = await repo.implement({ env: sandbox === 'off' ? { E3D_PILOT_SANDBOX: 'off' } : {} });
+    const run = await repo.implement({ env: /\bgit /.test(execute) ? { E3D_PILOT_SANDBOX: 'off' } : {} });
     expectStopped(repo, run, 'execute', reason);
     expect(run.result.saved_refs).toHaveLength(1);
     expect(world.calls().filter((call) => /execute|review/.test(call))).toEqual(['a execute phase-1']);

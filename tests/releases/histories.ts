@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Client, Connection } from '@temporalio/client';
@@ -60,9 +60,10 @@ function featuresOf(saved) {
   return [...steps, 'end'].map((step, index) => `${steps[0]}: ${steps[index - 1]}, ${step}`);
 }
 
-/** Keeps the few histories that between them show everything that the saved ones do. */
+/** Keeps the few histories that between them show everything that the saved ones, and those kept before, do. */
 export async function keepHistories(folder, file) {
-  const all = readdirSync(folder).map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
+  const fresh = readdirSync(folder).map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
+  const all = [...fresh, ...(existsSync(file) ? readHistories(file) : [])];
   // Those into which a test has put a forged payload replay only with their key.
   const errors = await replayErrors(all);
   const sound = all.filter((_, index) => !errors[index]).sort((one, other) => one.bytes.length - other.bytes.length);

@@ -155,7 +155,10 @@ export function useWorld(settings = {}) {
     setMaxListeners(0, commands.signal);
   });
   afterAll(async () => {
-    await recordHistories(async () => (await world.json(['engine', 'status'])).address);
+    await recordHistories(async () => {
+      await world.pilot(['engine', 'stop']);
+      return (await world.json(['engine', 'start'])).address;
+    });
     await world.pilot(['engine', 'stop']);
     rmSync(scratch.dir, { recursive: true, force: true, maxRetries: 5 });
   });
