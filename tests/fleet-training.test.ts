@@ -46,6 +46,9 @@ test('an export is labelled by decisions alone, redacted, and the same whenever 
   );
   const fleet = fleetOf(world, { repos: [repo.path], training: { min_reviewed_ideas: 3 } });
   write(fleet.state('config.json'), JSON.stringify({ training: { min_reviewed_ideas: 99, min_implemented_ideas: 1 } }));
+  expect((await world.pilot(['fleet', 'train', 'export', fleet.file, '--week', '2999-W01'])).stderr).toContain(
+    'has not begun',
+  );
   const exported = (...flags) => world.json(['fleet', 'train', 'export', fleet.file, '--week', '2026-W32', ...flags]);
 
   const manifest = await exported();

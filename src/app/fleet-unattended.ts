@@ -4,6 +4,7 @@ import type { Observation } from '../core/ideas/pull.ts';
 import { isMergeSigned, MERGEABLE } from '../fleet/gates.ts';
 import { eventsAfter } from '../fleet/observe.ts';
 import type { Part } from '../fleet/parts.ts';
+import { isPaused } from '../ledger/layout.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
 import { liveMerge, pausedRun } from '../pipeline/runs.ts';
@@ -40,9 +41,9 @@ export function implementFleetApproved(
   context: Context,
   options: UnattendedOptions & Pick<FleetDecisionOptions, 'continueOnTargetFailure'>,
 ): Promise<BatchItem[]> {
-  const isPaused = (subject: FleetCase): boolean => pausedRun(subject.gate.home, subject) !== undefined;
+  const hasPausedRun = (subject: FleetCase): boolean => pausedRun(subject.gate.home, subject) !== undefined;
   async function whyNot(subject: FleetCase): Promise<string | undefined> {
-    if (!isPaused(subject)) return whyNotDue(subject);
+    if (!hasPausedRun(subject)) return whyNotDue(subject);
     const waits = (await waitingMembers(subject)).length > 0;
     return waits ? `It waits for you: e3d-pilot ideas resume ${subject.idea.idea_id}` : whyUnsigned(subject);
   }
@@ -51,7 +52,8 @@ export function implementFleetApproved(
     options,
     (idea) => isDue(idea) || idea.status === 'implementing',
     whyNot,
-    (subject) => (isPaused(subject) ? goOn(subject) : startTargets(subject, { ...options, id: subject.idea.idea_id })),
+    (subject) =>
+      hasPausedRun(subject) ? goOn(subject) : startTargets(subject, { ...options, id: subject.idea.idea_id }),
   );
 }
 
@@ -76,9 +78,16 @@ export interface FleetSynced extends Pick<Synced, 'idea_id' | 'status' | 'event'
   targets: (Synced & { root: string })[];
 }
 
-async function syncPart(context: Context, part: Part): Promise<Synced & { root: string; observation: Observation }> {
+async function syncPart(
+  { context, gate }: FleetCase,
+  part: Part,
+): Promise<Synced & { root: string; observation: Observation }> {
   const { member } = await part.published();
-  const [row] = (await syncIdeas(context, { repo: part.root, id: member.idea.idea_id })) as [Synced];
+  const [row] = (await syncIdeas(context, {
+    repo: part.root,
+    id: member.idea.idea_id,
+    onlyObserve: isPaused(gate.repo, 'fleet'),
+  })) as [Synced];
   if (row.error) throw new UserError(row.error);
   const observation = (row.status !== 'merged' && row.observation) || (await part.look()).observation;
   return { ...row, root: part.root, observation: { ...observation, repo: part.repo } };
@@ -88,7 +97,7 @@ async function syncOne(subject: FleetCase): Promise<FleetSynced> {
   const { context, fleet, idea, parts, gate } = subject;
   const { idea_id, status } = idea;
   if (!isWatched(status)) return { idea_id, status, targets: [] };
-  const tried = await Promise.allSettled(parts.map((part) => atPart(part, () => syncPart(context, part))));
+  const tried = await Promise.allSettled(parts.map((part) => atPart(part, () => syncPart(subject, part))));
   const targets = tried.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const problem = tried.find((result) => result.status === 'rejected')?.reason;
   if (problem instanceof UserError) return { idea_id, status, targets, error: redact(context, problem.message) };

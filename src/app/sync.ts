@@ -41,17 +41,20 @@ interface Round {
   context: Context;
   repository: Repository;
   config: OptionalConfig;
+  /** No follow-up is started. */
+  onlyObserve?: boolean;
   forgeOf(backend: Backend): Promise<Forge>;
 }
 
 async function followUp(
-  { context, repository, config }: Round,
+  { context, repository, config, onlyObserve }: Round,
   forge: Forge,
   sighting: Sighting,
   { idea, events }: IdeaHistory,
 ): Promise<Partial<Synced>> {
   const { follow_up, max_follow_ups } = config.pr;
-  if (!follow_up || sighting.pull.fromFork || illegality(idea, { event: 'follow_up_started' })) return {};
+  if (!follow_up || onlyObserve || sighting.pull.fromFork || illegality(idea, { event: 'follow_up_started' }))
+    return {};
   const due = await followUpFor(forge, sighting, events);
   if (!due) return {};
   if (events.filter(({ causes }) => causes).length >= max_follow_ups)
@@ -96,13 +99,17 @@ async function syncOne(round: Round, before: IdeaHistory): Promise<Partial<Synce
 }
 
 /** Records what has happened to open pull requests, and starts the follow-ups that are due. It approves nothing. */
-export async function syncIdeas(context: Context, options: RepoOption & { id?: string }): Promise<Synced[]> {
+export async function syncIdeas(
+  context: Context,
+  options: RepoOption & { id?: string; onlyObserve?: boolean },
+): Promise<Synced[]> {
   const repository = await repositoryFor(context, options);
   const forges: Partial<Record<Backend, Promise<Forge>>> = {};
   const round: Round = {
     context,
     repository,
     config: loadOptionalConfig(repository.root),
+    onlyObserve: options.onlyObserve,
     forgeOf: (backend) => (forges[backend] ??= openForge(repository, context.env, backend)),
   };
   const ids =

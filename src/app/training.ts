@@ -83,6 +83,7 @@ const marksIn = (text: string): number => text.split('[redacted]').length - 1;
 export async function exportTraining(context: Context, options: RepoOption & { week?: string; output?: string }) {
   const week = options.week?.trim().toUpperCase() ?? weekOf(Date.now());
   const cutoff = endOfWeek(week);
+  if (week > weekOf(Date.now())) throw new UserError(`${week} has not begun. Give --week this week or an earlier one.`);
   const fleet = fleetFor(context, options);
   const training = trainingOf(fleet);
   const { examples, sources } = await gather(context, fleet, cutoff);

@@ -10,9 +10,10 @@ import {
 } from '../core/fleet/batch.ts';
 import { pullName } from '../core/ideas/pull.ts';
 import { count, oneLine } from '../core/text.ts';
-import { isPaused, openMember } from '../fleet/file.ts';
+import { openMember } from '../fleet/file.ts';
 import type { Offspring } from '../fleet/offspring.ts';
 import type { Job } from '../jobs/job.ts';
+import { isPaused } from '../ledger/layout.ts';
 import type { Context } from './context.ts';
 import { type DiscoveryResult, startDiscovery } from './discovery.ts';
 import { implementFleetApproved, syncFleetIdeas } from './fleet-unattended.ts';

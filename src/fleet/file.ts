@@ -6,7 +6,7 @@ import { type FleetConfig, fleetConfigSchema, fleetFileSchema } from '../core/fl
 import type { Env } from '../core/setting.ts';
 import { validate } from '../core/validate.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
-import { type LedgerKind, stateFolder } from '../ledger/layout.ts';
+import { stateFolder } from '../ledger/layout.ts';
 import { readUserJson } from '../system/files.ts';
 import { userHome } from '../system/programs.ts';
 
@@ -45,9 +45,6 @@ export function loadFleetConfig(fleet: Pick<Fleet, 'root'>, given?: string): Fle
   const path = given ?? fleetConfigPath(fleet);
   return validate(fleetConfigSchema, given || existsSync(path) ? readUserJson(path) : {}, path);
 }
-
-export const isPaused = (root: string, kind?: LedgerKind): boolean =>
-  existsSync(join(stateFolder(root, kind), 'paused'));
 
 /** Unlike `--repo`, a path in a fleet never means the repository around it, which may be a home folder's. */
 export async function openMember(path: string, env: Env): Promise<Repository> {

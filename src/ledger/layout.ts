@@ -38,10 +38,13 @@ export function writeGitFiles(root: string, kind?: LedgerKind): void {
   }
 }
 
+const pauseFile = (root: string, kind?: LedgerKind): string => join(stateFolder(root, kind), 'paused');
+
+export const isPaused = (root: string, kind?: LedgerKind): boolean => existsSync(pauseFile(root, kind));
+
 export function requireUnpaused(root: string, kind?: LedgerKind): void {
-  const paused = join(stateFolder(root, kind), 'paused');
-  if (existsSync(paused))
+  if (isPaused(root, kind))
     throw new UserError(
-      `This ${kind === 'fleet' ? 'fleet' : 'repository'} is paused. Remove ${paused} to let work start.`,
+      `This ${kind === 'fleet' ? 'fleet' : 'repository'} is paused. Remove ${pauseFile(root, kind)} to let work start.`,
     );
 }

@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { guardViolations } from '../core/guards.ts';
 import { LIMITS } from '../core/limits.ts';
 import { type ImplementInput, isBefore, type Judgement, MAIN_WORKTREE, type RunRecord } from '../core/run.ts';
@@ -11,7 +9,7 @@ import { checkOut, localStep, repositoryOf } from '../executor/worktrees.ts';
 import { changesBetween, patchBetween, pathsByCommit } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
-import { STATE_FOLDER, stateFolder } from '../ledger/layout.ts';
+import { isPaused, STATE_FOLDER } from '../ledger/layout.ts';
 import { recordOf, requestOf, requireApproval } from './request.ts';
 import { COMMIT_PATHS, writeRunFiles } from './run-files.ts';
 import { revisionTask, setCodeAside, tasksOfSpec } from './tasks.ts';
@@ -32,7 +30,7 @@ export async function recordRun(job: Job, record: RunRecord): Promise<{ paused: 
     job.writeJson(TASKS, files ? [revisionTask(job, spec, files)] : tasksOfSpec(job.read(spec), spec));
   }
   writeRunFiles(job, record);
-  return { paused: existsSync(join(stateFolder(workspaceOf(job).repo), 'paused')) };
+  return { paused: isPaused(workspaceOf(job).repo) };
 }
 
 /** Readies a run that is new or is being taken up again, and says where it stands. */

@@ -58,6 +58,7 @@ export async function deliver(file: OrderFile): Promise<Delivered> {
     const { charged = null, stored } = reply.answer as Partial<Receipt>;
     const quoted = file.find('quote')?.maxCredits ?? Infinity;
     if (charged !== null && charged > quoted) log(file, `alert: billing charged ${charged} on a quote of ${quoted}`);
+    if (stored === false) log(file, 'alert: billing did not store the debate, and so did not charge for it');
     await closeOrder(
       file,
       call === 'release' ? { status: 'released', charged: 0 } : { status: 'charged', charged, stored },
