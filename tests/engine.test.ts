@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { create as createTar } from 'tar';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { readJsonIfPresent } from '../src/system/files.ts';
 import { gate, position } from './support/script.ts';
 import { everythingIn, expectRefusal, isAlive, read, useWorld, write } from './support/world.ts';
 
@@ -149,4 +150,24 @@ describe('without Temporal or conda', () => {
     expect((await world.pilot(QUICK, home)).stderr).toContain('does not match its published checksum');
     expect(existsSync(join(home.env.E3D_PILOT_CACHE_DIR, 'temporal-1.7.0/bin/temporal'))).toBe(false);
   });
+});
+
+test('a server that dies while the worker is still loading is started again', async () => {
+  await world.pilot(['engine', 'stop']);
+  const stateOf = (part) => readJsonIfPresent(join(world.home, 'engine', `${part}.json`));
+  const old = stateOf('worker')?.pid;
+  const starting = world.json(['engine', 'start']);
+  await expect.poll(() => stateOf('worker')?.pid ?? old, { interval: 5 }).not.toBe(old);
+  const worker = stateOf('worker').pid;
+  process.kill(worker, 'SIGSTOP');
+  try {
+    await expect.poll(() => stateOf('server').ready).toBe(true);
+    const first = stateOf('server').pid;
+    process.kill(first, 'SIGKILL');
+    await expect.poll(() => stateOf('server').pid, { timeout: 20_000 }).not.toBe(first);
+  } finally {
+    process.kill(worker, 'SIGCONT');
+  }
+  await starting;
+  expect((await world.json(['engine', 'start'])).running).toBe(true);
 });

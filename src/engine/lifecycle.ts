@@ -104,7 +104,8 @@ async function repair(engine: Engine, taskQueue: string, program: string | undef
   if (address) await ensureWorker(address);
   else await startServer(engine, program ?? (await obtainTool(temporalTool, engine.env, () => {})), ensureWorker);
 
-  await waitUntil(() => !engine.worker || engine.readiness(engine.worker) !== undefined, 90_000);
+  // A worker whose server has died would wait for it, and nobody else can start one while we hold the lock.
+  await waitUntil(() => !engine.address || !engine.worker || engine.readiness(engine.worker) !== undefined, 90_000);
   const running = healthy(engine, taskQueue);
   if (running) return running;
   const fix = engine.external
