@@ -11,7 +11,7 @@ import { AUTOPILOT_REQUEST, type AutopilotInput, type AutopilotRequest, CONTROL,
 import { WORKSPACE } from '../core/run.ts';
 import { AUTOPILOT_BREAKERS, autopilotSettings } from '../core/settings.ts';
 import { type Control, POLICY, type Policy, TASKS } from '../core/task-graph.ts';
-import { oneLine, timestamp, unixLines } from '../core/text.ts';
+import { idStamp, oneLine, unixLines } from '../core/text.ts';
 import { branchOf } from '../executor/landed.ts';
 import { ask } from '../git/git.ts';
 import { commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
@@ -134,7 +134,7 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
   const job = await withRunLock(repository, async () => {
     requireNoRun(repository);
     // On a shared Temporal this is also a workflow id, which another host may want in the same second.
-    const id = `auto-${timestamp().replace(/\D/g, '')}${session.engine.external ? `-${randomHex(6)}` : ''}`;
+    const id = `auto-${idStamp()}${session.engine.external ? `-${randomHex(6)}` : ''}`;
     const job = newJob(context, { id, kind: 'autopilot', label: oneLine(goal, 100), summary: 'Autopilot', repo: root });
     const control: Control = { serial: Date.now(), paused: false, autoWait: options.autoWait ?? false };
     const replans = autopilotSettings.replans.read(context.env) ?? (plan ? 0 : 2);

@@ -3,7 +3,7 @@ import { verdictText } from '../core/debate/result.ts';
 import type { Consensus } from '../core/debate/types.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { fenced, oneLine, paragraphs, timestamp, unixLines } from '../core/text.ts';
+import { fenced, idStamp, oneLine, paragraphs, unixLines } from '../core/text.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { randomHex } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
@@ -52,7 +52,7 @@ export async function proposeWithSource(
   // The config says which vendor checks the idea for repeats, and which project gets its card.
   const { providers, tracking } = loadOptionalConfig(repo);
   if (providers?.dedup || tracking) await requireCommittedConfig(context, repo);
-  const runId = `mcp-propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
+  const runId = `mcp-propose-${idStamp()}-${randomHex(6)}`;
   const scores = { attraction: 0, retention: 0, revenue: 0, effort: 'unknown' };
   const candidate = { title: oneLine(title, LIMITS.titleChars), summary: unixLines(rationale), category, scores };
   const { idea } = await recordCandidate(context, { repo, runId, actor, candidate });

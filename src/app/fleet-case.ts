@@ -3,7 +3,7 @@ import type { FleetJobInput, FleetRequest } from '../core/fleet/ideas.ts';
 import { ideasCommand } from '../core/fleet/names.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { PIPELINE_REQUEST } from '../core/run.ts';
-import { oneLine, timestamp } from '../core/text.ts';
+import { idStamp, oneLine } from '../core/text.ts';
 import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
 import { type Part, partsOf } from '../fleet/parts.ts';
 import { trackIdea } from '../forge/tracking.ts';
@@ -77,7 +77,7 @@ export async function prepareFleetJob(
   const { idea_id } = idea;
   const isMerge = kind === 'fleetMerge';
   const job = newJob(context, {
-    id: `${isMerge ? 'merge' : 'impl'}-${idea_id.slice(5)}-fleet-${timestamp().replace(/\D/g, '')}`,
+    id: `${isMerge ? 'merge' : 'impl'}-${idea_id.slice(5)}-fleet-${idStamp()}`,
     kind,
     label: oneLine(idea.title ?? idea_id, 100),
     summary: `${isMerge ? 'Merge' : 'Implement'} ${idea_id}`,

@@ -19,7 +19,7 @@ import {
 } from '../core/run.ts';
 import { pipelineSettings } from '../core/settings.ts';
 import { POLICY } from '../core/task-graph.ts';
-import { oneLine, timestamp } from '../core/text.ts';
+import { idStamp, oneLine } from '../core/text.ts';
 import { openForge } from '../forge/open.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
@@ -128,7 +128,7 @@ export async function prepareImplementation(
   const { idea_id } = idea;
   const title = idea.title ?? idea_id;
   const job = newJob(context, {
-    id: `impl-${idea_id.slice(5)}-repo-${timestamp().replace(/\D/g, '')}`,
+    id: `impl-${idea_id.slice(5)}-repo-${idStamp()}`,
     kind: 'implement',
     label: oneLine(title, 100),
     summary: `Implement ${idea_id}`,

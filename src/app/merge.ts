@@ -2,14 +2,14 @@ import { UserError } from '../core/errors.ts';
 import { approvedPull, drift, type PullTarget, pullIn, pullName, shortSha } from '../core/ideas/pull.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { type MergeRequest, PIPELINE_REQUEST } from '../core/run.ts';
-import { oneLine, timestamp } from '../core/text.ts';
+import { idStamp, oneLine } from '../core/text.ts';
 import { openForge } from '../forge/open.ts';
 import type { Job } from '../jobs/job.ts';
 import { isSigned } from '../ledger/identity.ts';
 import { refusal } from '../pipeline/gates/ruling.ts';
 import { requireCurrent } from '../pipeline/memory.ts';
 import type { MergeResult } from '../pipeline/merge.ts';
-import { observe } from '../pipeline/observe.ts';
+import { observeOpen } from '../pipeline/observe.ts';
 import { liveMerge } from '../pipeline/runs.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
@@ -43,9 +43,7 @@ async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge'
   const wish = { signal, seen: known.head_sha, approves: signal === 'merge' };
   tryGate(subject, { ...wish, pull: known });
   const forge = await openForge(repository, context.env, known.publish_backend);
-  const { pull, target, checks } = await observe(forge, known);
-  if (pull.state !== 'open')
-    throw new UserError(`${pullName(known)} has been ${pull.state}. Record that with "e3d-pilot ideas sync".`);
+  const { pull, target, checks } = await observeOpen(forge, known);
   requireSeen(target, options);
   const moved = options.headSha === undefined && known.head_sha !== '' && drift(known, target);
   if (moved) {
@@ -74,7 +72,7 @@ function prepareMerge(
 ): Job {
   const { idea_id } = idea;
   const job = newJob(context, {
-    id: `merge-${idea_id.slice(5)}-${timestamp().replace(/\D/g, '')}`,
+    id: `merge-${idea_id.slice(5)}-${idStamp()}`,
     kind: 'merge',
     label: oneLine(idea.title ?? idea_id, 100),
     summary: `Merge ${idea_id}`,

@@ -6,6 +6,7 @@ import { readFleet } from '../fleet/file.ts';
 import { catalogOf, type JobSummary } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
 import { knownPlaces, type Place, pathOf } from '../jobs/places.ts';
+import { progressOf } from '../jobs/progress.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { ledgerAt } from '../operations/needs.ts';
 import { DAY_MS } from '../operations/old-jobs.ts';
@@ -13,8 +14,6 @@ import { installationOf } from '../operations/service.ts';
 import { dayFile } from '../spend/governor.ts';
 import { budgetOf, type Totals, totalsOf } from '../spend/report.ts';
 import { Tally } from '../spend/tally.ts';
-import { readIfPresent } from '../system/files.ts';
-import { jsonLines } from '../system/line-reader.ts';
 import type { Context } from './context.ts';
 import { type InboxItem, inboxOf } from './inbox.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
@@ -70,7 +69,7 @@ async function placesAround(context: Context, home: string): Promise<Place[]> {
 /** The latest step that has begun and not ended. */
 function doingOf(job: Job): string | null {
   const open = new Map<string, Progress>();
-  for (const progress of jsonLines<Progress>(readIfPresent(job.path('progress.jsonl'))?.split('\n') ?? [])) {
+  for (const progress of progressOf(job)) {
     if (progress.type !== 'note') open.delete(progress.key);
     if (progress.type === 'started') open.set(progress.key, progress);
   }

@@ -4,7 +4,7 @@ import { targetsNamed } from '../core/fleet/names.ts';
 import { candidateSchema } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { oneLine, onlySeen, timestamp, unixLines } from '../core/text.ts';
+import { idStamp, oneLine, onlySeen, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
 import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
@@ -137,7 +137,7 @@ export async function proposeIdea(context: Context, options: ProposeOptions): Pr
     );
   }
   const home = await homeFor(context, options);
-  const runId = number ? `issue-${number}` : `propose-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
+  const runId = number ? `issue-${number}` : `propose-${idStamp()}-${randomHex(6)}`;
   if (number) {
     // Found by its run, since an idea's id differs from clone to clone.
     const ledger = await readLedger(context, ledgerIn(home));

@@ -5,15 +5,13 @@ import { paragraphs } from '../core/text.ts';
 import type { Forge } from '../forge/forge.ts';
 import { ask } from '../git/git.ts';
 import { STATE_FOLDER } from '../ledger/layout.ts';
-import { observe } from '../pipeline/observe.ts';
+import { observeOpen } from '../pipeline/observe.ts';
 import { runsOf } from '../pipeline/runs.ts';
 import type { Case } from './gate.ts';
 
 /** Where a run on an open pull request starts: at its present head, so that nobody's push is lost. */
 export async function revisionOf({ repository, idea }: Case, forge: Forge, known: KnownPull): Promise<Revision> {
-  const { pull, target } = await observe(forge, known);
-  if (pull.state !== 'open')
-    throw new UserError(`${pullName(known)} has been ${pull.state}. Record that with "e3d-pilot ideas sync".`);
+  const { pull, target } = await observeOpen(forge, known);
   if (pull.fromFork) throw new UserError(`${pullName(known)} comes from a fork, which only its author can change.`);
   await forge.fetchHead(pull);
   const base = await forge.tip(pull.base);

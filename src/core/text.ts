@@ -61,6 +61,9 @@ export function timestamp(date = new Date()): string {
   return `${date.toISOString().slice(0, 19)}Z`;
 }
 
+/** The present time as a part of an id. */
+export const idStamp = (): string => timestamp().replace(/\D/g, '');
+
 /** An estimate, for providers that report no counts. */
 export const tokensIn = (value: unknown): number =>
   Math.ceil((typeof value === 'string' ? value : JSON.stringify(value)).length / 4);

@@ -4,7 +4,7 @@ import type { BatchAction } from '../core/fleet/batch.ts';
 import { type Cadence, nextTime } from '../core/operations/cadence.ts';
 import type { ScheduledRun } from '../core/operations/schedule.ts';
 import type { Env } from '../core/setting.ts';
-import { timestamp } from '../core/text.ts';
+import { idStamp, timestamp } from '../core/text.ts';
 import type { Place } from '../jobs/places.ts';
 import { randomHex } from '../system/digest.ts';
 import { ensureFolder, namesIn, readJsonIfPresent, writeWhole } from '../system/files.ts';
@@ -39,7 +39,7 @@ export const openRun = ({ runs: [last] }: Schedule): ScheduledRun | undefined =>
 export const dueAt = ({ paused, cadence, served_until }: Schedule): number =>
   paused ? Infinity : nextTime(cadence, served_until);
 
-export const newRunId = (name: string): string => `${name}-${timestamp().replace(/\D/g, '')}-${randomHex(6)}`;
+export const newRunId = (name: string): string => `${name}-${idStamp()}-${randomHex(6)}`;
 
 /** The run that is under way, or else a new one if the clock or a person calls for it. */
 export function withRunClaimed(schedule: Schedule, now: number): Schedule {

@@ -44,6 +44,15 @@ export async function observe(forge: Forge, known: PullTarget): Promise<Sighting
   return { pull, target, checks, observation };
 }
 
+/** The same, for a command that can act only on an open one. */
+export async function observeOpen(forge: Forge, known: PullTarget): Promise<Sighting> {
+  const sighting = await observe(forge, known);
+  const { state } = sighting.pull;
+  if (state !== 'open')
+    throw new UserError(`${pullName(known)} has been ${state}. Record that with "e3d-pilot ideas sync".`);
+  return sighting;
+}
+
 /** What the ledger should say of the observation, if it is news. None of these approves anything. */
 export function eventAfter(idea: Idea, observation: Observation): LedgerEvent | undefined {
   const { idea_id, status, merge_approval, forge } = idea;

@@ -1,17 +1,17 @@
 import { existsSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import type { CallSuccess, Progress, Ref } from '../core/job.ts';
+import type { CallSuccess, Ref } from '../core/job.ts';
 import { objectionRecord, specDiff } from '../core/objections.ts';
 import { type Opinion, RUN_RECORD, type RunRecord } from '../core/run.ts';
 import { fenced, oneLine, paragraphs, timestamp } from '../core/text.ts';
 import { landingsOf } from '../executor/landed.ts';
 import { stateOf, taskOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
+import { progressOf } from '../jobs/progress.ts';
 import { workspaceOf, writeRunFile } from '../jobs/workspace.ts';
 import { runFolder } from '../ledger/layout.ts';
 import { sha256 } from '../system/digest.ts';
 import { readIfPresent, writeWhole } from '../system/files.ts';
-import { jsonLines } from '../system/line-reader.ts';
 import { requestOf } from './request.ts';
 
 /** By name. One without text does not exist at this point of the run. */
@@ -27,7 +27,7 @@ const said =
     `${level} ${provider}: ${approved ? 'approved' : against}\n\n${fenced(job.read(reply), 'markdown')}`;
 
 function stageLog(job: Job): string {
-  const entries = job.has('progress.jsonl') ? jsonLines<Progress>(job.read('progress.jsonl').split('\n')) : [];
+  const entries = progressOf(job);
   const lines = entries.map(
     ({ at, heading, text, type, detail }) =>
       `- ${timestamp(new Date(at))} ${heading}: ${text} ${type}${detail ? `: ${detail}` : ''}`,

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import type { FailureKind } from '../core/errors.ts';
-import type { CallResult, Ending, Progress } from '../core/job.ts';
+import type { CallResult, Ending } from '../core/job.ts';
 import { type Entry, ofType, spentIn } from '../core/provenance/history.ts';
 import { groupBy } from '../core/provenance/run.ts';
 import { parseProviderSpec } from '../core/provider-spec.ts';
@@ -9,13 +9,13 @@ import type { DebateOutcome } from '../debates/close.ts';
 import { landingsOf } from '../executor/landed.ts';
 import { stateOf, tasksOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
+import { progressOf } from '../jobs/progress.ts';
 import { newEvent } from '../ledger/identity.ts';
 import { jobTally } from '../spend/governor.ts';
 import { totalsOf } from '../spend/report.ts';
 import type { UsageRow } from '../spend/tally.ts';
 import { sha256 } from '../system/digest.ts';
-import { namesIn, readIfPresent } from '../system/files.ts';
-import { jsonLines } from '../system/line-reader.ts';
+import { namesIn } from '../system/files.ts';
 import { HISTORY, readHistory } from './history-file.ts';
 
 // What was paid for is read from the job's folder, which has it even when Temporal's database was lost in mid-run.
@@ -64,7 +64,7 @@ function callEntries(job: Job): Entry<'call'>[] {
     const call = /^(.*)\.failures\.json$/.exec(name)?.[1];
     if (call && !calls.has(call) && job.has(`calls/${call}.json`)) calls.set(call, []);
   }
-  const progress = jsonLines<Progress>((readIfPresent(job.path('progress.jsonl')) ?? '').split('\n'));
+  const progress = progressOf(job);
   const began = new Map(progress.toReversed().map(({ key, at }) => [key, at]));
   return [...calls]
     .filter(([, rows]) => rows.every(({ settled }) => settled))
