@@ -12,9 +12,9 @@ import type { Job } from '../jobs/job.ts';
 import { processDir } from '../jobs/registry.ts';
 import { commandEnvOf, sandboxOf } from '../jobs/workspace.ts';
 import { familyOf } from '../providers/family.ts';
-
 import { requireAccess, resolveVoice, type Voice, whyMissing } from '../providers/registry.ts';
 import { sha256 } from '../system/digest.ts';
+import { callFile } from './files.ts';
 import { callLabel, meteredCall, type UnmeteredCall } from './metered.ts';
 
 /** Asks Temporal for another attempt after a delay. */
@@ -28,7 +28,6 @@ export class RetryLater extends Error {
 }
 
 const askOf = (request: CallRequest) => asks[request.ask] as Ask<unknown, unknown>;
-const fileOf = (request: CallRequest, ending: string): string => `calls/${request.id}.${ending}`;
 
 function promptOf(job: Job, request: CallRequest): string {
   const prompt = askOf(request).prompt(request.input, job);
@@ -95,14 +94,14 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
 
   const call = providerCall(job, request, voice, attempt, signal);
   if (call.sandbox && !existsSync(call.sandbox.worktree)) throw new CallError('fatal', 'its worktree has vanished');
-  job.write(fileOf(request, 'prompt.md'), call.prompt);
+  job.write(callFile(request.id, 'prompt.md'), call.prompt);
   const answer = await meteredCall(job, request, voice, attempt, call);
   if (answer.search?.unavailable)
     answer.search.unavailable = shownCause(job, request, answer.search.unavailable, 'it failed or is turned off');
   const text = unixLines(job.redact(answer.text)).trim();
   // A coder's work is in its files, so its silence is no failure.
   if (!text && ask.access !== 'edit') throw new CallError('bad-reply', 'it gave an empty answer');
-  const reply = await job.keep(fileOf(request, 'reply.md'), `${text}\n`);
+  const reply = await job.keep(callFile(request.id, 'reply.md'), `${text}\n`);
   try {
     const { brief, document } = ask.parse(text, input, job);
     return {
@@ -110,10 +109,11 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
       provider,
       brief,
       reply,
-      document: document ? await job.keep(fileOf(request, 'document.md'), document) : reply,
+      document: document ? await job.keep(callFile(request.id, 'document.md'), document) : reply,
       model: answer.model ? oneLine(answer.model, 100) : (voice.model ?? null),
       family: familyOf(voice, answer.model),
-      search: answer.search && job.write(fileOf(request, 'search.json'), job.redact(JSON.stringify(answer.search))),
+      search:
+        answer.search && job.write(callFile(request.id, 'search.json'), job.redact(JSON.stringify(answer.search))),
       searches: answer.search?.searches,
       usage: answer.usage,
       seconds: Number((answer.seconds ?? 0).toFixed(3)),
@@ -159,7 +159,7 @@ function afterFailure(job: Job, request: CallRequest, error: CallError, earlier:
     reason: shownCause(job, request, oneLine(job.redact(error.message)), `its call failed: ${kind}`),
   };
   if (kind === 'quota') failure.quota = quotaOptions(job, request, error);
-  job.writeJson(fileOf(request, 'failures.json'), [...earlier, kind]);
+  job.writeJson(callFile(request.id, 'failures.json'), [...earlier, kind]);
 
   const tries = earlier.filter((other) => other === kind).length + 1;
   const allowed =
@@ -189,7 +189,7 @@ function report(job: Job, request: CallRequest, result: CallResult): void {
 }
 
 async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Promise<CallResult> {
-  const failures = job.find<FailureKind[]>(fileOf(request, 'failures.json')) ?? [];
+  const failures = job.find<FailureKind[]>(callFile(request.id, 'failures.json')) ?? [];
   let result: CallResult;
   try {
     result = await attemptCall(job, request, failures.length, signal);
@@ -200,7 +200,7 @@ async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Pr
     result = afterFailure(job, request, known, failures);
   }
   if (result.ok || result.kind !== 'quota') {
-    await job.keep(fileOf(request, 'json'), JSON.stringify(result));
+    await job.keep(callFile(request.id, 'json'), JSON.stringify(result));
     await rm(processDir(job, `${request.id}.all`), { recursive: true, force: true });
   }
   // Only now: until the result is stored, the raw output is the one record of a paid call.
@@ -211,5 +211,5 @@ async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Pr
 
 /** Every model call passes through here. A call that has a stored result is never made again. */
 export async function callModel(job: Job, request: CallRequest, signal: AbortSignal): Promise<CallResult> {
-  return job.find<CallResult>(fileOf(request, 'json')) ?? callOnce(job, request, signal);
+  return job.find<CallResult>(callFile(request.id, 'json')) ?? callOnce(job, request, signal);
 }

@@ -1,6 +1,8 @@
 /** Sizes past which input is refused. docs/reference.md lists them. */
 export const LIMITS = {
   questionChars: 2_000_000,
+  /** One answer of a model. */
+  replyChars: 8_000_000,
   seats: 16,
   rounds: 20,
   coders: 64,
@@ -16,7 +18,7 @@ export const LIMITS = {
   noteChars: 8000,
   /** Configs, candidates and other files that users write. */
   fileBytes: 8 * 2 ** 20,
-  /** What one provider process or command may print. */
+  /** What one provider process or command may print, and a model's API may send in one response. */
   outputBytes: 64 * 2 ** 20,
   patchBytes: 64 * 2 ** 20,
 } as const;

@@ -54,6 +54,11 @@ export const engineSettings = {
 };
 
 export const callSettings = {
+  dryRun: setting(
+    'E3D_PILOT_DRY_RUN',
+    z.stringbool().default(false),
+    'Spends nothing: a debate prints its plan, and every other job that could call a model is refused.',
+  ),
   maxTurns: setting(
     'E3D_PILOT_MAX_TURNS',
     positiveWhole.default(150),

@@ -1,3 +1,4 @@
+import { besideReply } from '../calls/files.ts';
 import { factSections, head, REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
 import {
   DISCOVERY_REQUEST,
@@ -23,7 +24,7 @@ export const requestOf = (job: Job): DiscoveryRequest => job.readJson(DISCOVERY_
 export const inputOf = (job: Job): DiscoveryInput => job.readJson(JOB_INPUT);
 export const successes = <Brief>(calls: CallResult<Brief>[]): CallSuccess<Brief>[] => calls.filter((call) => call.ok);
 export const promptOf = (job: Job, { reply }: CallSuccess<unknown>): string =>
-  job.read(reply.replace(/reply\.md$/, 'prompt.md'));
+  job.read(besideReply(reply, 'prompt.md'));
 
 export const storeFacts = (job: Job, facts: Facts): Ref =>
   job.write(

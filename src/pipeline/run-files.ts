@@ -1,5 +1,6 @@
 import { existsSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { besideReply } from '../calls/files.ts';
 import type { CallSuccess, Ref } from '../core/job.ts';
 import { objectionRecord, specDiff } from '../core/objections.ts';
 import { type Opinion, RUN_RECORD, type RunRecord } from '../core/run.ts';
@@ -78,7 +79,7 @@ function coderFiles(job: Job): RunFiles {
   const rows = landingsOf(job).flatMap(({ task, commit, changed }) => {
     const { summary } = stateOf(job, task);
     if (!summary) return [];
-    const call = job.readJson<CallSuccess<null>>(summary.replace(/reply\.md$/, 'json'));
+    const call = job.readJson<CallSuccess<null>>(besideReply(summary, 'json'));
     files[`e3d-code-state/summaries/${task}.md`] = job.read(summary);
     const [phase, title] = [task.replace(/^phase-/, ''), oneLine(taskOf(job, task).title)];
     const coder = [call.provider, call.model ?? '', 'run', '0', '0'];
