@@ -20,10 +20,10 @@ if (!installed || (outdated && process.env.npm_lifecycle_event !== 'prepare')) {
   run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
 }
 
-const sources = ['src', 'workflows', 'activities'].flatMap((folder) =>
+const sources = ['src', 'workflows', 'activities', 'scripts'].flatMap((folder) =>
   readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`),
 );
-const inputs = [...sources, 'scripts/build.ts', 'scripts/build-web.ts', 'package.json', 'package-lock.json'];
+const inputs = [...sources, 'package.json', 'package-lock.json'];
 if (inputs.some((file) => modified(file) > modified('dist/build.json'))) {
   run(process.execPath, ['node_modules/tsx/dist/cli.mjs', 'scripts/build.ts']);
 }

@@ -2,16 +2,8 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../core/errors.ts';
-import {
-  SAMPLE_FILES,
-  SAMPLING,
-  type SampleInput,
-  type SampleReply,
-  type SampleRequest,
-  samplingQueue,
-} from '../core/mcp/sampling.ts';
+import { SAMPLE_FILES, SAMPLING, type SampleReply, type SampleRequest, samplingQueue } from '../core/mcp/sampling.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
-import { sha256 } from '../system/digest.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { isRunning } from '../system/liveness.ts';
 import { cutShort } from './failures.ts';
@@ -20,23 +12,8 @@ import type { Answer, Provider, ProviderCall } from './provider.ts';
 const POLL_MS = 25;
 const CHECK_MS = 500;
 
-/** Returns false when the engine cannot be reached just now. A call that was sent before is joined. */
-async function send(job: string, input: SampleInput): Promise<boolean> {
-  const { Context } = await import('@temporalio/activity');
-  const { client, info } = Context.current();
-  const started = client.workflow.start('sample', {
-    workflowId: `${job}-sample-${sha256(`${input.queue} ${input.dir}`).slice(0, 12)}`,
-    workflowIdConflictPolicy: 'USE_EXISTING',
-    taskQueue: info.taskQueue,
-    args: [input],
-  });
-  return started.then(
-    () => true,
-    () => false,
-  );
-}
-
 async function replyOf(editorPid: number, { job, dir, timeoutMs, signal }: ProviderCall): Promise<SampleReply> {
+  const { send } = await import('./sampling-request.ts');
   const path = join(dir, SAMPLE_FILES.reply);
   const deadline = Date.now() + timeoutMs;
   let [sent, checkedAt] = [false, 0];

@@ -1,7 +1,7 @@
-import { createRequire } from 'node:module';
 import { CallError } from '../../../core/errors.ts';
 import { type Env, optionalText, setting } from '../../../core/setting.ts';
 import { oneLine, tail } from '../../../core/text.ts';
+import { builtFile } from '../../../system/installation.ts';
 import { runBriefly } from '../../../system/programs.ts';
 import { keySettings, readKey } from '../../keys.ts';
 
@@ -25,10 +25,6 @@ export const awsSettings = [
   awsBin,
 ];
 
-const ASK_CHAIN = `require(process.argv[1]).fromNodeProviderChain()().then(
-  (found) => console.log(JSON.stringify(found)),
-  (error) => { console.error(error.message); process.exitCode = 1; })`;
-
 const RENEW_MS = 300_000;
 
 /** AWS's chain reads its process's environment, so it runs in a process that has the job's. */
@@ -36,7 +32,7 @@ async function askChain(env: Env): Promise<Credentials> {
   const cli = awsBin.read(env);
   const argv = cli
     ? [cli, 'configure', 'export-credentials', '--format', 'process']
-    : [process.execPath, '-e', ASK_CHAIN, createRequire(import.meta.url).resolve('@aws-sdk/credential-providers')];
+    : [process.execPath, builtFile('aws-chain.js')];
   const { failed, stdout, stderr } = await runBriefly(argv, env, { timeout: 60_000 });
   if (failed || !stdout.startsWith('{')) {
     const why = oneLine(tail(stderr.trim(), 150)) || `${argv[0]} gave none`;

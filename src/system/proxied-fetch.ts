@@ -1,0 +1,26 @@
+import * as undici from 'undici';
+import type { Env } from '../core/setting.ts';
+
+const dispatchers = new Map<string, undici.Dispatcher>();
+
+export function proxiedFetch(env: Env): typeof fetch {
+  const variable = (name: string): string => env[name] || env[name.toUpperCase()] || '';
+  const proxies = {
+    httpProxy: variable('http_proxy'),
+    httpsProxy: variable('https_proxy'),
+    noProxy: variable('no_proxy') === '*' ? '*' : `localhost,127.0.0.1,[::1],${variable('no_proxy')}`,
+  };
+  const key = JSON.stringify(proxies);
+  // Even a stream can be silent for longer than undici's 300 s while a model thinks.
+  const patient = { headersTimeout: 0, bodyTimeout: 0 };
+  const dispatcher =
+    dispatchers.get(key) ??
+    (proxies.httpProxy || proxies.httpsProxy
+      ? new undici.EnvHttpProxyAgent({ ...proxies, ...patient })
+      : new undici.Agent(patient));
+  dispatchers.set(key, dispatcher);
+  return (url, init) =>
+    undici.fetch(String(url), { ...init, dispatcher } as Parameters<
+      typeof undici.fetch
+    >[1]) as unknown as Promise<Response>;
+}
