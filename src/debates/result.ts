@@ -7,7 +7,7 @@ import { parseProviderSpec } from '../core/provider-spec.ts';
 import { oneLine } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { jobTally } from '../spend/governor.ts';
-import { budgetOf, totalsOf } from '../spend/report.ts';
+import { budgetOf } from '../spend/report.ts';
 
 const MAX_CITATIONS = 20;
 
@@ -76,7 +76,7 @@ export function debateResult(job: Job, request: DebateRequest, record: DebateRec
   const fallback =
     synthesis && synthesis.provider !== chosen ? { from: chosen, to: synthesis.provider, reason: why } : undefined;
   const search = searchSummary(job, request, turns);
-  const totals = totalsOf(jobTally(job).rows.values());
+  const { totals } = jobTally(job);
   const standIns = new Set(
     calls.flatMap(({ provider, answeredBy }) =>
       answeredBy ? [`${provider} was out of quota, so ${answeredBy} answered for it.`] : [],

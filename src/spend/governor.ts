@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CallError } from '../core/errors.ts';
 import type { DayUse } from '../core/hosts/types.ts';
 import type { Job } from '../jobs/job.ts';
-import { withLock } from '../system/lock.ts';
 import { news } from '../system/news.ts';
 import { allCaps, type Cap, capMessage, exceeds } from './caps.ts';
 import type { Cost } from './estimate.ts';
+import { underLease } from './lease.ts';
 import { shared, together } from './pool.ts';
 import { amountsOf, appendRow, Tally, type UsageRow } from './tally.ts';
 
@@ -79,13 +79,14 @@ export async function reserve(
   const caps = [...allCaps(profile), ...moreCaps];
   const draft = (): UsageRow => ({ ...estimate, principal: profile.caller?.principal, day: today(), settled: false });
   const attempt = (): UsageRow | undefined => {
+    signal.throwIfAborted();
     const row = draft();
     if (caps.length > 0 && !fits(job, row, caps)) return undefined;
     recordUsage(job, row);
     return row;
   };
   const take = async (): Promise<UsageRow | undefined> =>
-    caps.length > 0 ? withLock(join(job.home, 'usage', 'lock'), attempt, { signal }) : attempt();
+    caps.length > 0 ? underLease(join(job.home, 'usage', 'lock'), attempt) : attempt();
   const pool = caps.some(({ scope }) => scope === 'day') ? shared.pool : undefined;
   const claim = { need: amountsOf(estimate), fits: () => fits(job, draft(), caps), take, env: profile.env, signal };
   for (;;) {

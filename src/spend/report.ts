@@ -4,38 +4,15 @@ import { allCaps, type Cap } from './caps.ts';
 import { callerTally, dayTally, today } from './governor.ts';
 import { together } from './pool.ts';
 import type { UsageRow } from './tally.ts';
+import { addTo, noTotals, rounded, type Totals } from './totals.ts';
 
-export interface Totals {
-  calls: number;
-  input_tokens: number;
-  output_tokens: number;
-  searches: number;
-  /** The cost of the calls whose price is known. */
-  usd: number;
-  unknown_price_calls: number;
-  /** Calls whose provider reported no token counts. */
-  estimated_calls: number;
-}
+export type { Totals };
 
 /** Sums what was really used. Calls in flight are left out. */
 export function totalsOf(rows: Iterable<UsageRow>): Totals {
-  const totals = {
-    calls: 0,
-    input_tokens: 0,
-    output_tokens: 0,
-    searches: 0,
-    usd: 0,
-    unknown_price_calls: 0,
-    estimated_calls: 0,
-  };
-  for (const row of rows) {
-    if (!row.settled) continue;
-    for (const field of ['calls', 'input_tokens', 'output_tokens', 'searches'] as const) totals[field] += row[field];
-    if (row.usd === null) totals.unknown_price_calls += row.calls;
-    else totals.usd += row.usd;
-    if (row.estimated) totals.estimated_calls += row.calls;
-  }
-  return { ...totals, usd: Number(totals.usd.toFixed(6)) };
+  const totals = noTotals();
+  for (const row of rows) addTo(totals, row);
+  return rounded(totals);
 }
 
 export function groupTotals(rows: UsageRow[], keyOf: (row: UsageRow) => string): Map<string, Totals> {
@@ -48,8 +25,7 @@ export function groupTotals(rows: UsageRow[], keyOf: (row: UsageRow) => string):
 export function budgetOf(home: string, profile: Profile) {
   const { caller } = profile;
   const machine = dayTally(home);
-  const { path, rows } = caller ? callerTally(home, caller.principal) : machine;
-  const totals = totalsOf(rows.values());
+  const { path, totals } = caller ? callerTally(home, caller.principal) : machine;
   const caps = allCaps(profile).filter(({ scope }) => scope !== 'run');
   const { settled, reserved } = together(machine, profile.elsewhere?.used);
   const committed = caller && { usd: 0, ...committedBy(home, caller.principal) };

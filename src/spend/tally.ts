@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import type { Amounts } from '../core/hosts/types.ts';
 import { ensureFolder } from '../system/files.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
+import { addTo, noTotals, rounded, type Totals } from './totals.ts';
 
 /** A line of a usage file: first a call's reservation, then, under the same key, what it really used. */
 export interface UsageRow {
@@ -45,14 +46,20 @@ export class Tally {
   readonly rows = new Map<string, UsageRow>();
   readonly settled: Amounts = { calls: 0, tokens: 0, usd: 0 };
   readonly reserved: Amounts = { calls: 0, tokens: 0, usd: 0 };
+  readonly #totals = noTotals();
   readonly #newLines: () => string[];
 
   constructor(readonly path: string) {
     this.#newLines = lineReader(path);
   }
 
+  get totals(): Totals {
+    return rounded(this.#totals);
+  }
+
   #count(row: UsageRow | undefined, sign: 1 | -1): void {
     if (!row) return;
+    addTo(this.#totals, row, sign);
     const [total, amounts] = [row.settled ? this.settled : this.reserved, amountsOf(row)];
     for (const unit of ['calls', 'tokens', 'usd'] as const) total[unit] += sign * amounts[unit];
   }

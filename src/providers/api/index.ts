@@ -12,8 +12,17 @@ import { xai } from './vendors/xai.ts';
 
 const builtIn = [anthropic, openai, gemini, xai, bedrock, azure, local].map(apiProvider);
 
+/** Kept, because every call looks its provider up, and making one builds the schemas of its settings. */
+const made = new Map<string, Provider>();
+
+function endpointProvider([name, endpoint]: [string, Profile['endpoints'][string]]): Provider {
+  const key = JSON.stringify([name, endpoint]);
+  const provider = made.get(key) ?? apiProvider(namedEndpoint(name, endpoint));
+  made.set(key, provider);
+  return provider;
+}
+
 /** The user's endpoints come first, so that one which is named like a provider here takes its place. */
 export function apiProviders(endpoints: Profile['endpoints']): Provider[] {
-  const named = Object.entries(endpoints).map(([name, endpoint]) => apiProvider(namedEndpoint(name, endpoint)));
-  return [...named, ...builtIn];
+  return [...Object.entries(endpoints).map(endpointProvider), ...builtIn];
 }
