@@ -4,10 +4,11 @@ import type { Ask } from '../core/asks/ask.ts';
 import { asks, type CallRequest } from '../core/asks/index.ts';
 import { CallError, type FailureKind, UserError } from '../core/errors.ts';
 import type { CallFailure, CallResult } from '../core/job.ts';
+import { LIMITS } from '../core/limits.ts';
 import { parseProviderSpec } from '../core/provider-spec.ts';
 import { Unreadable } from '../core/replies.ts';
 import { callSettings, spendSettings } from '../core/settings.ts';
-import { fenced, oneLine, paragraphs, tail, timestamp, unixLines } from '../core/text.ts';
+import { fenced, oneLine, paragraphs, plain, tail, timestamp, unixLines } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { processDir } from '../jobs/registry.ts';
 import { commandEnvOf, sandboxOf } from '../jobs/workspace.ts';
@@ -29,8 +30,17 @@ export class RetryLater extends Error {
 
 const askOf = (request: CallRequest) => asks[request.ask] as Ask<unknown, unknown>;
 
-function promptOf(job: Job, request: CallRequest): string {
-  const prompt = askOf(request).prompt(request.input, job);
+const LEFT_BEHIND = `# Work so far
+
+An earlier try at this task was cut off. Any uncommitted changes in your folder are its work, and may be half done. Look \
+at them first, keep what is right, and finish the task.`;
+
+function promptOf(job: Job, request: CallRequest, voice: Voice, attempt: number): string {
+  const ask = askOf(request);
+  const prompt = ask.prompt(request.input, job);
+  // An API provider's later attempt goes on with its own conversation, so it knows what it did.
+  const isTakingOver = request.standsIn || (attempt > 0 && voice.provider.kind !== 'api');
+  if (ask.access === 'edit' && isTakingOver) return paragraphs(prompt.trimEnd(), LEFT_BEHIND);
   if (!request.again) return prompt;
   return paragraphs(
     prompt.trimEnd(),
@@ -50,7 +60,7 @@ function providerCall(
   const general = access === 'edit' ? callSettings.executeTimeout : callSettings.timeout;
   return {
     job: job.id,
-    prompt: promptOf(job, request),
+    prompt: promptOf(job, request, voice, attempt),
     model: voice.model,
     thinking: voice.thinking,
     access,
@@ -70,6 +80,9 @@ function providerCall(
   };
 }
 
+/** Control codes go first, since one in the middle of a secret would hide it from redaction and not from a reader. */
+const cleaned = (job: Job, text: string): string => job.redact(plain(unixLines(text)));
+
 /** A provider's error may quote the prompt or name the operator's account, so a customer's job keeps it in its folder. */
 function shownCause(job: Job, request: CallRequest, cause: string, instead: string): string {
   if (!job.access.profile.caller?.isCustomer) return cause;
@@ -79,7 +92,7 @@ function shownCause(job: Job, request: CallRequest, cause: string, instead: stri
     key: `${id} cause`,
     heading,
     text: callLabel(request),
-    detail: oneLine(job.redact(cause)),
+    detail: oneLine(cleaned(job, cause)),
   });
   return instead;
 }
@@ -98,7 +111,9 @@ async function attemptCall(job: Job, request: CallRequest, attempt: number, sign
   const answer = await meteredCall(job, request, voice, attempt, call);
   if (answer.search?.unavailable)
     answer.search.unavailable = shownCause(job, request, answer.search.unavailable, 'it failed or is turned off');
-  const text = unixLines(job.redact(answer.text)).trim();
+  if (answer.text.length > LIMITS.replyChars)
+    throw new CallError('fatal', `its answer is over ${LIMITS.replyChars} characters`);
+  const text = cleaned(job, answer.text).trim();
   // A coder's work is in its files, so its silence is no failure.
   if (!text && ask.access !== 'edit') throw new CallError('bad-reply', 'it gave an empty answer');
   const reply = await job.keep(callFile(request.id, 'reply.md'), `${text}\n`);
@@ -156,7 +171,7 @@ function afterFailure(job: Job, request: CallRequest, error: CallError, earlier:
     ok: false,
     provider: request.provider,
     kind,
-    reason: shownCause(job, request, oneLine(job.redact(error.message)), `its call failed: ${kind}`),
+    reason: shownCause(job, request, oneLine(cleaned(job, error.message)), `its call failed: ${kind}`),
   };
   if (kind === 'quota') failure.quota = quotaOptions(job, request, error);
   job.writeJson(callFile(request.id, 'failures.json'), [...earlier, kind]);
@@ -188,6 +203,11 @@ function report(job: Job, request: CallRequest, result: CallResult): void {
   }
 }
 
+/** Most calls make no such folder, and a look costs far less than a removal that fails. */
+async function discard(folder: string): Promise<void> {
+  if (existsSync(folder)) await rm(folder, { recursive: true, force: true });
+}
+
 async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Promise<CallResult> {
   const failures = job.find<FailureKind[]>(callFile(request.id, 'failures.json')) ?? [];
   let result: CallResult;
@@ -201,10 +221,10 @@ async function callOnce(job: Job, request: CallRequest, signal: AbortSignal): Pr
   }
   if (result.ok || result.kind !== 'quota') {
     await job.keep(callFile(request.id, 'json'), JSON.stringify(result));
-    await rm(processDir(job, `${request.id}.all`), { recursive: true, force: true });
+    await discard(processDir(job, `${request.id}.all`));
   }
   // Only now: until the result is stored, the raw output is the one record of a paid call.
-  await rm(processDir(job, `${request.id}.${failures.length}`), { recursive: true, force: true });
+  await discard(processDir(job, `${request.id}.${failures.length}`));
   report(job, request, result);
   return result;
 }

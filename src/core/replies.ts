@@ -3,16 +3,24 @@ import { unixLines } from './text.ts';
 /** A reply that does not follow its format. The message tells the model what to correct. */
 export class Unreadable extends Error {}
 
-export const FENCE = /^\s*(`{3,}|~{3,})\s*([^`\s]*)[^`]*$/;
+export const FENCE = /^\s*(`{3,}|~{3,}(?!~))(?=[^`]*$)\s*(\S*)/;
 
 export function linesOf(reply: string): string[] {
   return unixLines(reply).split('\n');
 }
 
+const fieldPatterns = new Map<string, RegExp>();
+
+function fieldPattern(name: string): RegExp {
+  const pattern =
+    fieldPatterns.get(name) ?? new RegExp(`^[\\s#*_\`-]{0,16}${name}[*_\`\\s]{0,8}:(?:[*_\`]+(?=\\s|$))?(.*)$`, 'is');
+  fieldPatterns.set(name, pattern);
+  return pattern;
+}
+
 /** The text after `name:` when the line is that field, in any case and with any bold, heading or list marks. */
 export function fieldOf(line: string, name: string): string | undefined {
-  const match = new RegExp(`^[\\s#*_\`-]{0,16}${name}[*_\`\\s]{0,8}:(?:[*_\`]+(?=\\s|$))?(.*)$`, 'is').exec(line);
-  const value = match?.[1]?.trim();
+  const value = fieldPattern(name).exec(line)?.[1]?.trim();
   // A line that is bold as a whole leaves its closing marks on the value.
   return value?.split('**').length === 2 ? value.replace(/\*\*$/, '') : value?.replace(/^\*\*([^*]+)\*\*$/, '$1');
 }

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { CallError } from '../core/errors.ts';
 import { providerEnvOf } from '../core/secrets.ts';
 import type { Env } from '../core/setting.ts';
@@ -9,7 +9,7 @@ import { findProgram, runBriefly } from '../system/programs.ts';
 import { confine } from '../system/sandbox.ts';
 import { inputFile } from '../system/supervised.ts';
 import { classifyFailure, resetTimeIn } from './failures.ts';
-import { runProvider } from './process.ts';
+import { lastWords, runProvider } from './process.ts';
 import type { Answer, Provider, ProviderCall } from './provider.ts';
 
 const PREFIX = 'e3d-provider-';
@@ -47,7 +47,7 @@ async function callExecutable(program: string, call: ProviderCall): Promise<Answ
     },
   });
   if (exitCode === 0) return { text: stdout, seconds };
-  const said = tail(stderr.trim(), 2000);
+  const said = lastWords(call, stderr);
   if (exitCode === UNAVAILABLE) throw new CallError('unavailable', said || 'it reports that it is unavailable');
   if (exitCode === OUT_OF_QUOTA)
     throw new CallError('quota', said || 'out of quota', resetTimeIn(`${said}\n${tail(stdout, 2000)}`));
@@ -58,7 +58,10 @@ async function callExecutable(program: string, call: ProviderCall): Promise<Answ
 
 /** The user's own provider, an `e3d-provider-<name>` program on PATH. */
 export function executableProvider(name: string, env: Env): Provider | undefined {
-  const program = findProgram(`${PREFIX}${name}`, env);
+  const file = `${PREFIX}${name}`;
+  // Every call looks for one, and the full search pays an exception for each folder that lacks it.
+  const folders = env.PATH?.split(':').filter((folder) => existsSync(join(folder, file)));
+  const program = folders?.length ? findProgram(file, { PATH: folders.join(':') }) : undefined;
   if (!program) return undefined;
   return {
     name,

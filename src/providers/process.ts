@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { CallError } from '../core/errors.ts';
 import { callSettings } from '../core/settings.ts';
+import { plain, tail } from '../core/text.ts';
 import { type Finished, type Launch, runSupervised } from '../system/supervised.ts';
 import type { ProviderCall } from './provider.ts';
 
@@ -12,6 +13,9 @@ export function workingFolder({ sandbox, dir }: ProviderCall): string {
   mkdirSync(empty, { recursive: true });
   return empty;
 }
+
+/** The end of a program's standard error. It is redacted whole, since the end of a secret would not be recognised. */
+export const lastWords = ({ redact }: ProviderCall, stderr: string): string => tail(redact(plain(stderr)).trim(), 2000);
 
 /** Runs a provider's program with the prompt on its standard input, and returns only if it exited by itself. */
 export async function runProvider(

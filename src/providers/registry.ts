@@ -22,7 +22,7 @@ export function builtInProviders(profile: Pick<Profile, 'endpoints' | 'caller'>)
 }
 
 /** The user's own executable wins over a built-in provider of the same name. Jev writes no text, so no list has it. */
-function findProvider(name: string, profile: Profile): Provider | undefined {
+export function findProvider(name: string, profile: Profile): Provider | undefined {
   const offer = profile.elsewhere?.providers.find((lent) => lent.name === name);
   if (offer) return borrowedProvider(offer);
   return (

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { CallError, UserError } from '../../core/errors.ts';
 import { providerEnvOf } from '../../core/secrets.ts';
 import { type Env, optionalText, seconds, setting } from '../../core/setting.ts';
-import { oneLine, plain, tail } from '../../core/text.ts';
+import { oneLine, plain } from '../../core/text.ts';
 import { findProgram, runBriefly } from '../../system/programs.ts';
 import { confine } from '../../system/sandbox.ts';
 import { classifyFailure } from '../failures.ts';
 import { keySettings, readKey } from '../keys.ts';
-import { runProvider } from '../process.ts';
+import { lastWords, runProvider } from '../process.ts';
 import type { Answer, Provider } from '../provider.ts';
 import type { CliCall, CliDescription, Invocation } from './description.ts';
 import { followStream } from './follow.ts';
@@ -60,7 +60,7 @@ async function callCli<Event>(cli: CliDescription<Event>, program: string, call:
     const events = stream.events();
     const answer = cli.stream.answer(events, finished, call);
     if (answer) return { ...answer, usage: cli.stream.usage(events), seconds: finished.seconds };
-    const said = tail(plain(finished.stderr).trim(), 2000);
+    const said = lastWords(call, finished.stderr);
     const crash = classifyFailure(said || `exited with status ${finished.exitCode} and no result`);
     // Once the agent is at work, the log may quote a file that it read.
     throw crash.kind === 'quota' && events.length > 0 ? new CallError('fatal', crash.message) : crash;

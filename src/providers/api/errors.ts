@@ -36,6 +36,8 @@ function httpFailure(error: HttpError): CallError {
 /** Types whatever a request threw, or its stream reported. */
 export function failureOf(error: unknown): CallError {
   if (error instanceof CallError) return error;
+  // The SDK wraps what reading a response threw.
+  if (error instanceof Error && error.cause instanceof CallError) return error.cause;
   if (error instanceof UserError) return new CallError('unavailable', error.message);
   if (isHttpError(error)) return httpFailure(error);
   // Such errors can quote the reply, whose words must not be taken for the vendor's.
