@@ -73,6 +73,11 @@ export const synthesis: Ask<{ rounds: Turn[][] }, null> = {
   access: 'text',
   prompt({ rounds }, artifacts) {
     const request = artifacts.readJson<DebateRequest>(DEBATE_REQUEST);
+    // After one round no seat has said whether it agrees with the others, so the synthesizer must answer for each.
+    const labels = rounds.length === 1 ? rounds.flat().map(({ provider }) => request.labels[provider]) : [];
+    const rollCall = labels
+      .sort()
+      .map((label) => `${label}: <agrees, if acting on its position means acting on your answer, else differs>\n`);
     return paragraphs(
       opening(request),
       'You are the synthesizer. You have no web access. The debate follows.',
@@ -82,7 +87,7 @@ export const synthesis: Ask<{ rounds: Turn[][] }, null> = {
 disagreement: name, by full label, every debater whose last position would lead to a different action, and give their \
 reason. Reply in exactly this form:
 
-FINAL ANSWER: <the answer and its main reasons>
+${rollCall.join('')}FINAL ANSWER: <the answer and its main reasons>
 CONSENSUS: <one word: full, majority or split>
 DISSENT: <who disagrees and why, or the one word none>`,
     );

@@ -33,6 +33,13 @@ export interface Synthesis {
   dissent: string;
 }
 
+/** Whether the synthesizer found the seat to agree with its answer. Undefined when it passed over that seat. */
+export function isVouchedFor(label: string, reply: string): boolean | undefined {
+  const lines = linesOf(reply);
+  const line = lines[lastField(lines, label, lastField(lines, 'FINAL ANSWER'))];
+  return line === undefined ? undefined : /^agrees?\b(?!\s*(?:[|/]|or\b))/.test(wordOf(fieldOf(line, label)));
+}
+
 /** "None", alone or with a remark that all agree. Anything else is kept: an idle line costs less than a lost objection. */
 function saysNone(dissent: string): boolean {
   const rest = /^[-*_`(\s]*(?:none|n\/a|no dissent|$)[*_`\s]*(?:$|[.;,:()–—-](.*))/is.exec(dissent);

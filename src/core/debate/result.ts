@@ -1,7 +1,7 @@
 import type { Artifacts } from '../asks/ask.ts';
 import type { CallSuccess, Usage } from '../job.ts';
 import { restoreNames } from './labels.ts';
-import { parseSeatReply, parseSynthesis, type Synthesis } from './replies.ts';
+import { isVouchedFor, parseSeatReply, parseSynthesis, type Synthesis } from './replies.ts';
 import type { Consensus, DebateRecord, DebateRequest, SeatBrief } from './types.ts';
 
 export interface SeatPosition {
@@ -45,6 +45,12 @@ export function tokensSent(calls: CallSuccess<SeatBrief>[]): Usage['inputTokens'
   return calls.reduce((sum, { usage }) => sum + usage.inputTokens, 0);
 }
 
+const words = (text: string): string =>
+  text
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, ' ')
+    .trim();
+
 function positionsOf(request: DebateRequest, record: DebateRecord, read: (ref: string) => string): SeatPosition[] {
   return request.seats.flatMap((provider) => {
     const turns = answered(record.rounds.flat())
@@ -52,11 +58,6 @@ function positionsOf(request: DebateRequest, record: DebateRecord, read: (ref: s
       .map(({ reply }) => parseSeatReply(read(reply)));
     const [first, last] = [turns[0], turns.at(-1)];
     if (!first || !last) return [];
-    const words = (text: string): string =>
-      text
-        .toLowerCase()
-        .replace(/[^\p{L}\p{N}]+/gu, ' ')
-        .trim();
     const changed = words(first.position) !== words(last.position);
     const why = turns.findLast(
       (turn) => turn.changed && !/^(no|none|n a|unchanged)$/.test(words(turn.changed)),
@@ -82,10 +83,26 @@ function camps(holdouts: SeatPosition[]): string {
     .join('; ');
 }
 
+/**
+ * In a debate of one round, the seats that nothing shows to be behind the answer. The synthesizer's silence about a seat
+ * is no agreement: that seat must then have the very words that the answer opens with, or else those of most seats.
+ */
+function notShownToAgree(positions: SeatPosition[], labels: DebateRequest['labels'], reply: string): SeatPosition[] {
+  const said = positions.map(({ text }) => words(text));
+  const answer = `${words(restoreNames(parseSynthesis(reply).finalAnswer, labels))} `;
+  const backed =
+    said.toSorted((one, other) => other.length - one.length).find((text) => answer.startsWith(`${text} `)) ??
+    said.find((text) => said.filter((other) => other === text).length * 2 > said.length);
+  return positions.filter(
+    ({ provider, text }) => !(isVouchedFor(labels[provider] as string, reply) ?? words(text) === backed),
+  );
+}
+
 /** Code has the last word: whatever the synthesizer wrote, a seat that still disagrees is named. */
 function reconcile(
   synthesis: Synthesis | undefined,
   positions: SeatPosition[],
+  doubtful: SeatPosition[],
   lost: LostSeat[],
   remaining: number,
 ): Omit<Verdict, 'positions' | 'seats_unavailable'> {
@@ -94,16 +111,20 @@ function reconcile(
   const unheard = positions.filter(
     ({ provider, disagrees }) => disagrees === null && lost.some((seat) => seat.provider === provider),
   );
+  const named = new Set(synthesis?.dissent.split(/[\s,;()*]+/).map((word) => word.replace(/(?:'s|[.:])$/, '')));
+  const leftOut = doubtful.filter(({ provider }) => !named.has(provider));
   const summary = [
     synthesis?.dissent,
     holdouts.length > 0 && `Still not in full agreement: ${camps(holdouts)}`,
+    leftOut.length > 0 && `Not shown to agree with the answer: ${camps(leftOut)}`,
     unheard.length > 0 && `Lost before answering the others: ${camps(unheard)}`,
   ]
     .filter(Boolean)
     .join('\n');
   let consensus = synthesis && remaining >= 2 ? synthesis.consensus : 'unknown';
   if (consensus === 'full' && summary)
-    consensus = Math.max(1, holdouts.length + unheard.length) * 2 < positions.length ? 'majority' : 'split';
+    consensus =
+      Math.max(1, holdouts.length + unheard.length + doubtful.length) * 2 < positions.length ? 'majority' : 'split';
   const present = summary !== '' || (consensus === 'unknown' ? null : consensus !== 'full');
   return {
     final_answer: synthesis?.finalAnswer ?? '',
@@ -120,7 +141,11 @@ export function verdictOf(request: DebateRequest, record: DebateRecord, artifact
   );
   const remaining = request.seats.length - lost.length;
   const [synthesis] = answered(record.syntheses);
-  const verdict = reconcile(synthesis && parseSynthesis(read(synthesis.reply)), positions, lost, remaining);
+  const doubtful =
+    synthesis && record.rounds.length === 1
+      ? notShownToAgree(positions, request.labels, artifacts.read(synthesis.reply))
+      : [];
+  const verdict = reconcile(synthesis && parseSynthesis(read(synthesis.reply)), positions, doubtful, lost, remaining);
   const loss = `Only ${remaining} of ${request.seats.length} seats answered to the end${remaining < 2 ? ', which is not a debate' : ''}.`;
   const causes = lost.map(({ provider, round, reason }) => `${provider} was lost in round ${round} (${reason}).`);
   return {
