@@ -7,14 +7,14 @@ import { rootMessage, UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
 import { providerList } from '../core/provider-spec.ts';
-import { debateSettings } from '../core/settings.ts';
+import { callSettings, debateSettings } from '../core/settings.ts';
 import { count, oneLine, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { onePerFamily, volunteers } from '../providers/choose.ts';
 import { requireAccess, resolveVoice, unavailableError, type Voice, whyMissing } from '../providers/registry.ts';
 import { capsOf } from '../spend/caps.ts';
-import { estimateOf } from '../spend/estimate.ts';
+import { type Cost, estimateOf } from '../spend/estimate.ts';
 import { today } from '../spend/governor.ts';
 import { randomHex } from '../system/digest.ts';
 import { decodeUserText, isInside, readUserText } from '../system/files.ts';
@@ -49,12 +49,11 @@ const optionsSchema = z.object({
 export type DebateOptions = z.input<typeof optionsSchema>;
 type Options = z.output<typeof optionsSchema>;
 
+type Material = Pick<DebateRequest, 'question' | 'attachments'>;
+
 const AUTO_SEATS = 3;
 
-function materialOf(
-  context: Context,
-  { question: given, questionFile, files, piped }: Options,
-): Pick<DebateRequest, 'question' | 'attachments'> {
+function materialOf(context: Context, { question: given, questionFile, files, piped }: Options): Material {
   const read = (path: string): string => readUserText(resolve(context.cwd, path));
   const input = piped ? decodeUserText(piped, 'The piped input') : '';
   const asked = questionFile ? read(questionFile) : given;
@@ -162,6 +161,11 @@ export interface Terms extends Pick<DebatePlan, 'place' | 'timeLimit'> {
   onAccepted(job: string): void;
 }
 
+function firstRoundCosts({ profile }: Context, voices: Voice[], { question, attachments }: Material): Promise<Cost[]> {
+  const prompt = [question, ...attachments.map(({ text }) => text)].join('');
+  return Promise.all(voices.map((voice) => estimateOf(voice, 'text', prompt, profile)));
+}
+
 /** Throws if the debate could not start. It changes nothing. */
 export async function planDebate(caller: Context, given: DebateOptions, terms?: Terms) {
   const options = validate(optionsSchema, given, 'An option');
@@ -183,12 +187,34 @@ export async function planDebate(caller: Context, given: DebateOptions, terms?: 
   };
   // The price table is slow to load, so it is left alone when there is no cap.
   const priced = capsOf(context.env).length > 0 ? voices : [];
-  const prompt = [material.question, ...material.attachments.map(({ text }) => text)].join('');
-  const firstRound = await Promise.all(priced.map((voice) => estimateOf(voice, 'text', prompt, context.profile)));
+  const firstRound = await firstRoundCosts(context, priced, material);
   const least = [...firstRound, ...(plan.rounds > 1 ? firstRound : []), ...firstRound.slice(0, 1)];
   checkCanStart(context, least.length, least);
-  return { context, options, material, selection, webSearch, plan };
+  return { context, options, material, voices, selection, webSearch, plan };
 }
+
+export const isDryRun = ({ env }: Context): boolean => callSettings.dryRun.read(env);
+
+/** What the debate would do. It passes the same checks, and starts nothing. */
+export async function previewDebate(caller: Context, given: DebateOptions) {
+  const env = { ...caller.env, [callSettings.dryRun.name]: undefined };
+  const { context, material, voices, plan } = await planDebate({ ...caller, env }, given);
+  const costs = await firstRoundCosts(context, voices, material);
+  return {
+    dry_run: true,
+    seats: voices.map(({ spec, provider, model = null }, index) => ({
+      provider: spec,
+      kind: provider.kind,
+      model,
+      searches: plan.searching.includes(spec),
+      first_call_usd: costs[index]?.usd ?? null,
+    })),
+    synthesizer: plan.synthesizers[0],
+    most_calls: voices.length * plan.rounds + 1,
+  };
+}
+
+export type DebatePreview = Awaited<ReturnType<typeof previewDebate>>;
 
 /** Checks everything, starts the debate, and returns its job's id. */
 export async function startDebate(caller: Context, given: DebateOptions, terms?: Terms): Promise<string> {

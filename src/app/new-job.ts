@@ -10,7 +10,7 @@ import type { Job, JobAccess } from '../jobs/job.ts';
 import { createJob, discardJob } from '../jobs/registry.ts';
 import { jev } from '../providers/jev.ts';
 import { readKey } from '../providers/keys.ts';
-import { builtInProviders, resolveVoice } from '../providers/registry.ts';
+import { builtInProviders } from '../providers/registry.ts';
 import { type Cap, capMessage, capsOf, exceeds, OverCap } from '../spend/caps.ts';
 import type { Cost } from '../spend/estimate.ts';
 import { dayTally } from '../spend/governor.ts';
@@ -19,6 +19,7 @@ import { amountsOf } from '../spend/tally.ts';
 import { homePath, openHome } from '../system/home.ts';
 import { diskFull, hasRoom } from '../system/room.ts';
 import type { Context } from './context.ts';
+import { checkProfile } from './profile-check.ts';
 
 function gatherAccess({ profile, env }: Context): JobAccess {
   const keys = [
@@ -63,13 +64,13 @@ export const redactAll = <Value>(context: Context, value: Value): Value =>
  * `opening` is the calls without which there can be no result.
  */
 export function checkCanStart(context: Context, leastCalls: number, opening: Cost[] = []): void {
-  const { env, profile } = context;
+  const { env } = context;
   const home = openHome(env);
   if (!hasRoom(home)) throw new UserError(`Nothing was started: ${diskFull(home)}`);
   for (const group of Object.values(SETTING_GROUPS)) {
     for (const setting of Object.values(group)) setting.read(env);
   }
-  for (const spec of Object.values(profile.fallbacks).flat()) resolveVoice(spec, profile);
+  checkProfile(context);
   checkCaps(context, capsOf(env), leastCalls, opening);
 }
 
