@@ -4,6 +4,8 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, inject, test } from 'vitest';
 import { PROJECT } from '../scripts/scratch.ts';
+import { geminiRefusal } from '../src/providers/agents/gemini-checks.ts';
+import { usageRows } from './support/mock-models.ts';
 import { DEFAULT_STAGES, position, say } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -38,7 +40,7 @@ const recording = (name, label) => read(fixture(name, `${label}.jsonl`));
 const HANG = 'sleep 80';
 
 /** It exits with status 0 whatever happened, and stays alive where the real one had to be stopped. */
-function replay(name, label) {
+function replaying(name, label) {
   const [events, log, telemetry] = ['jsonl', 'log', 'telemetry'].map((ending) => fixture(name, `${label}.${ending}`));
   const steps = [
     existsSync(events) && say(read(events)),
@@ -46,13 +48,26 @@ function replay(name, label) {
     existsSync(log) && `{ ${say(read(log))}\n} >&2`,
     (existsSync(log) || label === 'loop' || (name === 'opencode' && label === 'broken')) && HANG,
   ];
-  standIn(name, steps.filter(Boolean).join('\n'));
+  return steps.filter(Boolean).join('\n');
 }
+
+const replay = (name, label) => standIn(name, replaying(name, label));
+
+/** A stand-in that tells its seats apart by their models, so that one debate tries many cases. Returns the seats. */
+function byModel(name, snippets) {
+  const branches = Object.entries(snippets).map(
+    ([label, snippet]) => `*x/${label}-*) echo "start ${name}:x/${label}-1" >>"$SHARED/calls.log"\n${snippet}\n;;`,
+  );
+  standIn(name, `case "$*" in\n${branches.join('\n')}\nesac`);
+  return Object.keys(snippets).map((label) => seatOf(name, label));
+}
+
+const seatOf = (name, label) => `${name}:x/${label}-1`;
 
 /** A one-round debate in which a and b always answer. */
 async function debate(seats, env = {}, question = 'SQLite or JSON?') {
-  const args = [question, '--providers', ['a', 'b', ...seats].join(), '--rounds', '1', '--synthesizer', 'a', '--json'];
-  const { stdout, stderr, exitCode } = await world.debate(args, { env: { ...LOCAL_GEMINI, ...env } });
+  const args = ['--providers', ['a', 'b', ...seats].join(), '--rounds', '1', '--synthesizer', 'a', '--json'];
+  const { stdout, stderr, exitCode } = await world.debate(args, { env: { ...LOCAL_GEMINI, ...env }, input: question });
   expect(exitCode, stderr).toBe(0);
   const result = JSON.parse(stdout);
   const lost = Object.fromEntries(result.seats_unavailable.map(({ provider, reason }) => [provider, reason]));
@@ -66,37 +81,53 @@ function replayAll(label, ...rest) {
 
 const each = (names, value) => Object.fromEntries(names.map((name) => [name, value]));
 const runs = (names) => Object.fromEntries(names.map((name) => [name, timesRun(name)]));
-const lastRun = async () =>
-  (await world.json(['usage', '--job', (await world.json(['jobs', 'list']))[0].id])).by_provider;
+const spentOn = ({ debate_id }) => Object.fromEntries(usageRows(world, debate_id).map((row) => [row.provider, row]));
 const listed = async (name, env = {}) =>
   (await world.json(['providers', 'list'], { env })).find((provider) => provider.name === name);
 
 describe('recorded streams', () => {
-  test('give the answer and its usage, from a prompt on standard input in an empty folder', async () => {
-    const result = await replayAll('answer', {}, 'Is @package.json fine?');
+  test('give the answer and its usage, from a 1 MB prompt on standard input in an empty folder', async () => {
+    const big = `${'x'.repeat(99)}\n`.repeat(10_500);
+    const result = await replayAll('answer', { GEMINI_TOKEN_LIMIT: '300000' }, `${big}Is @package.json fine?`);
     expect(result.lost).toEqual({});
     expect(result.positions.map(({ text }) => text)).toEqual(Array(7).fill('Use SQLite.'));
-    expect(await lastRun()).toMatchObject(each(RECORDED, { input_tokens: 120, output_tokens: 7 }));
+    expect(spentOn(result)).toMatchObject(each(RECORDED, { input_tokens: 120, output_tokens: 7 }));
     for (const name of RECORDED) {
-      expect(given(name, 'input')).toContain(`Is ${name === 'gemini' ? '\\@' : '@'}package.json fine?`);
+      const question = `${big}Is ${name === 'gemini' ? '\\@' : '@'}package.json fine?`;
+      expect(given(name, 'input').includes(question), name).toBe(true);
       expect(given(name, 'args')).not.toContain('package.json');
       expect(given(name, 'folder')).toBe('');
     }
   });
 
-  test.each([
-    ['401', 1, /invalid .*key/i],
-    ['429', 3, /429|rate limit/i],
-    ['500', 3, /500|server error|high demand/i],
-    ['broken', 3, /./],
-    ['empty', 2, /empty answer/],
-    ['cut', 1, /cut short/],
-    ['loop', 1, /repeated the same tool call/],
-  ])('of the failure "%s" are no answer, and make %i calls', async (label, calls, reason) => {
-    const { lost } = await replayAll(label);
-    expect(lost).toEqual(each(RECORDED, expect.stringMatching(reason)));
-    expect(runs(RECORDED)).toEqual(each(RECORDED, calls));
-  });
+  /** How often each is asked, and why it is given up. */
+  const FAILURES = {
+    401: [1, /invalid .*key/i],
+    429: [3, /429|rate limit/i],
+    500: [3, /500|server error|high demand/i],
+    broken: [3, /./],
+    empty: [2, /empty answer/],
+    cut: [1, /cut short/],
+    loop: [1, /repeated the same tool call/],
+  };
+
+  test.each([[['claude', 'codex']], [['pi', 'opencode']], [['gemini']]])(
+    'of failures are no answer from %j, though it exits with 0',
+    async (names) => {
+      const replays = (name) =>
+        Object.fromEntries(Object.keys(FAILURES).map((label) => [label, replaying(name, label)]));
+      const result = await debate(names.flatMap((name) => byModel(name, replays(name))));
+      for (const name of names) {
+        for (const [label, [calls, reason]] of Object.entries(FAILURES)) {
+          const seat = seatOf(name, label);
+          expect.soft([result.lost[seat], timesRun(seat)], seat).toEqual([expect.stringMatching(reason), calls]);
+        }
+      }
+      if (!names.includes('pi')) return;
+      const cut = usageRows(world, result.debate_id).filter(({ model }) => model === 'x/cut-1');
+      expect(cut).toMatchObject(Array(2).fill({ input_tokens: 120, output_tokens: 7 }));
+    },
+  );
 
   test('of a spent quota go to the fallback with no retry', async () => {
     world.userConfig({ fallbacks: each(RECORDED, ['c']) });
@@ -104,23 +135,21 @@ describe('recorded streams', () => {
     expect(runs([...RECORDED, 'c debate 1'])).toEqual({ ...each(RECORDED, 1), 'c debate 1': 5 });
   });
 
-  test('say when a quota lifts', async () => {
-    standIn('claude', say(recording('claude', 'quota').replace(/"resetsAt":\d+/g, '"resetsAt":4102444800')));
-    standIn('codex', say(recording('codex', 'quota').replace(/again at [^.]+/g, 'again at Jun 15th, 2101 1:30 PM')));
-    const { stderr } = await debate(['claude', 'codex']);
+  test("say when a quota lifts, find none in a file's words, and give the whole of a resumed reply", async () => {
+    const { stderr, lost, positions } = await debate([
+      ...byModel('claude', {
+        quota: say(recording('claude', 'quota').replace(/"resetsAt":\d+/g, '"resetsAt":4102444800')),
+        resumed: replaying('claude', 'resumed'),
+      }),
+      ...byModel('codex', {
+        quota: say(recording('codex', 'quota').replace(/again at [^.]+/g, 'again at Jun 15th, 2101 1:30 PM')),
+        crash: `${say(recording('codex', 'loop').split('\n')[0])}\necho 'bad patch: usage limit' >&2; exit 1`,
+      }),
+    ]);
     expect(stderr).toContain('due at 2100-01-01T00:00:00Z');
     expect(stderr).toContain('due at 2101-06-1');
-  });
-
-  test('count what a failed call used', async () => {
-    for (const name of ['pi', 'opencode']) replay(name, 'cut');
-    await debate(['pi', 'opencode']);
-    expect(await lastRun()).toMatchObject(each(['pi', 'opencode'], { input_tokens: 120, output_tokens: 7 }));
-  });
-
-  test('give the whole of a reply that Claude resumed after its output limit', async () => {
-    replay('claude', 'resumed');
-    expect((await debate(['claude'])).positions[2]).toMatchObject({ provider: 'claude', text: 'Use SQLite.' });
+    expect(lost[seatOf('codex', 'crash')]).toBe('bad patch: usage limit');
+    expect(positions[2]).toMatchObject({ provider: seatOf('claude', 'resumed'), text: 'Use SQLite.' });
   });
 
   test('stop an agent that takes too many turns', async () => {
@@ -139,12 +168,6 @@ describe('recorded streams', () => {
       round: 1,
       reason: expect.stringContaining('Raise E3D_PILOT_RUN_USD'),
     });
-  });
-
-  test("do not make a quota error of a crash that quotes a file's words", async () => {
-    world.userConfig({ fallbacks: { codex: ['c'] } });
-    standIn('codex', `${say(recording('codex', 'loop').split('\n')[0])}\necho 'bad patch: usage limit' >&2; exit 1`);
-    expect((await debate(['codex'])).lost).toEqual({ codex: expect.stringContaining('bad patch') });
   });
 });
 
@@ -218,6 +241,11 @@ describe('gemini', () => {
     write(join(world.env.HOME, '.gemini/settings.json'), settings);
   };
 
+  const underSystem = (text) => ({
+    ...LOCAL_GEMINI,
+    GEMINI_CLI_SYSTEM_SETTINGS_PATH: write(world.fresh('system'), text),
+  });
+
   test("runs on a personal login without the key, paid overage or the user's hooks", async () => {
     logIn();
     standIn('gemini', `cp "$GEMINI_CLI_HOME"/.gemini/* "$SHARED"\n${say(recording('gemini', 'answer'))}`);
@@ -233,10 +261,9 @@ describe('gemini', () => {
     ['gemini-api-key', { GEMINI_API_KEY: 'dummy' }, /only on a personal Google login/],
     ['oauth-personal', { GOOGLE_CLOUD_PROJECT: 'mine' }, /GOOGLE_CLOUD_PROJECT is set/],
     ['oauth-personal', { ...LOCAL_GEMINI, GOOGLE_GEMINI_BASE_URL: 'http://127.0.0.1.example' }, /could be billed/],
-  ])('is unavailable with %s and %o', async (login, env, reason) => {
+  ])('is refused with %s and %o', (login, env, reason) => {
     logIn(login);
-    replay('gemini', 'answer');
-    expect(await listed('gemini', env)).toMatchObject({ available: false, reason: expect.stringMatching(reason) });
+    expect(geminiRefusal({ ...world.env, ...env })).toMatch(reason);
   });
 
   test.each([
@@ -244,10 +271,14 @@ describe('gemini', () => {
     ['{"admin":{"mcp":{"requiredConfig":{"x":{}}}}}', /sets admin.mcp.requiredConfig/],
     ['{"billing":{"overageStrategy":"always"}}', /sets billing/],
     ['{"hooks"', /cannot be checked/],
-  ])('refuses to run under the system settings %s', async (text, reason) => {
+  ])('is refused under the system settings %s', (text, reason) => {
+    expect(geminiRefusal({ ...world.env, ...underSystem(text) })).toMatch(reason);
+  });
+
+  test('is not run once it is refused', async () => {
     replay('gemini', 'answer');
-    const env = { ...LOCAL_GEMINI, GEMINI_CLI_SYSTEM_SETTINGS_PATH: write(world.fresh('system'), text) };
-    expectRefusal(await world.debate(['Why?', '--providers', 'a,gemini'], { env }), reason);
+    const env = underSystem('{"hooks":{"BeforeModel":[{}]}}');
+    expectRefusal(await world.debate(['Why?', '--providers', 'a,gemini'], { env }), /sets hooks/);
     expect(timesRun('gemini')).toBe(0);
   });
 });
@@ -261,15 +292,15 @@ describe('devin and grok-build', () => {
     standIn('devin', `${PROMPT_FILE}\ncp "$XDG_CONFIG_HOME/devin/config.json" "$SHARED"\n${position('Devin.')}`);
     const usage = { input_tokens: 5, cache_read_input_tokens: 10, output_tokens: 2 };
     standIn('grok', `${PROMPT_FILE}\n${grokResult({ result: 'POSITION: Grok.\nstatus: approved', usage })}`);
-    const { positions } = await debate(['devin', 'grok-build@high'], { DEVIN_PERMISSION_MODE: 'normal' });
-    expect(positions.slice(2).map(({ text }) => text)).toEqual(['Devin.', 'Grok.']);
+    const result = await debate(['devin', 'grok-build@high'], { DEVIN_PERMISSION_MODE: 'normal' });
+    expect(result.positions.slice(2).map(({ text }) => text)).toEqual(['Devin.', 'Grok.']);
     expect(world.prompt('from-file')).toContain('SQLite or JSON?');
     expect(given('devin', 'args')).toContain('--model=claude-sonnet-4-6-thinking-1m --permission-mode=normal');
     expect(JSON.parse(read(world.shared('config.json'))).permissions.deny).toEqual(
       expect.arrayContaining(['read', 'exec']),
     );
     expect(given('grok', 'args')).toMatch(/--sandbox read-only .*--deny Bash .*--deny Read .*--effort=high/);
-    expect((await lastRun())['grok-build']).toMatchObject({ input_tokens: 15, output_tokens: 2 });
+    expect(spentOn(result)['grok-build']).toMatchObject({ input_tokens: 15, output_tokens: 2 });
   });
 
   test('give no answer when they fail or are cut short', async () => {

@@ -1,9 +1,8 @@
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, renameSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { ANSWER, keyOf, never, refuse, usageRows, useModels } from './support/mock-models.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
@@ -168,6 +167,7 @@ describe('a failure', () => {
       'openai-api:empty': [{ text: '' }, /empty answer/, 2],
       'openai-api:long': [{ text: ANSWER, cutOff: true }, /cut off.*OPENAI_API_MAX_TOKENS/, 1],
       'openai-api:torn': [{ text: ANSWER, brokenOff: 1 }, /no reply came/, 3],
+      'openai-api:endless': [{ body: 'x'.repeat(65 * 2 ** 20) }, /sent more than 64 MB/, 1],
       'openai-api:moved': [{ status: 307, headers: { location: `${models.url}/elsewhere` } }, /HTTP 307/, 1],
       'anthropic-api:torn-too': [{ text: ANSWER, brokenOff: 2 }, /broke off/, 3],
       'anthropic-api:overloaded': [
@@ -198,15 +198,18 @@ describe('a failure', () => {
     expect(everythingIn(world.home)).not.toContain(keyOf('openai'));
   });
 
-  test('of quota waits for the reset that the body states, and uses no retry', async () => {
+  test('of quota uses no retry, one at the token limit is counted, and a prompt past that is never sent', async () => {
     const exhausted = [{ error: { message: 'You exceeded your current quota.', details: [{ retryDelay: '1.5s' }] } }];
-    models.reply = () => (models.requests.length === 1 ? { status: 429, body: exhausted } : undefined);
-    expect(lost(await debate('gemini-api', { E3D_DEBATE_PROVIDER_RETRIES: '0' }))).toEqual({});
-    expect(models.requests[1].at - models.requests[0].at).toBeGreaterThanOrEqual(1400);
-  });
-
-  test('at the token limit is still counted, and a prompt that is past it is never sent', async () => {
-    const result = await debate('openai-api', { E3D_PILOT_PROVIDER_TOKEN_LIMIT: '1000' });
+    models.reply = ({ vendor }) =>
+      vendor === 'gemini'
+        ? models.to(vendor).length === 1
+          ? { status: 429, body: exhausted }
+          : { text: ANSWER, unmeasured: true }
+        : undefined;
+    const env = { E3D_DEBATE_PROVIDER_RETRIES: '0', E3D_PILOT_PROVIDER_TOKEN_LIMIT: '1000' };
+    const result = await debate('gemini-api,openai-api', env);
+    expect(Object.keys(lost(result))).toEqual(['openai-api']);
+    expect(models.to('gemini')[1].at - models.to('gemini')[0].at).toBeGreaterThanOrEqual(1400);
     expect(lost(result)['openai-api']).toMatch(/1100 tokens.*E3D_PILOT_PROVIDER_TOKEN_LIMIT is 1000/);
     expect(spent(result)['openai-api']).toMatchObject({ input_tokens: 1000, output_tokens: 100 });
     expect(lost(await debate('xai-api', { E3D_PILOT_PROVIDER_TOKEN_LIMIT: '10' }))['xai-api']).toMatch(/LIMIT is 10/);
@@ -267,32 +270,19 @@ describe('keys', () => {
   });
 });
 
-describe('local', () => {
-  test('takes one call at a time across homes', async () => {
-    const otherHome = { E3D_PILOT_HOME: world.fresh('home') };
-    const [running, seen] = [new Set(), []];
-    models.reply = async (request) => {
-      seen.push(running.add(request).size);
-      // The first is held until both debates are in their round, and long enough for the other to send if it could.
-      await expect.poll(() => world.calls('end').filter((call) => call === 'b debate 1')).toHaveLength(2);
-      if (seen.length === 1) await sleep(1500);
-      running.delete(request);
-    };
-    try {
-      const results = await Promise.all([debate('local'), debate('local', otherHome)]);
-      expect(results.map(lost)).toEqual([{}, {}]);
-      expect(seen).toEqual([1, 1]);
-      expect(existsSync(join(world.dir, 'e3d-pilot-qwen.lock'))).toBe(false);
-    } finally {
-      await world.pilot(['engine', 'stop'], { env: otherHome });
-    }
-  });
+test('local waits for the lock that all homes share, and holds it for its request', async () => {
+  const lock = join(world.dir, 'e3d-pilot-qwen.lock');
+  write(join(lock, 'pid'), `${process.pid}\n`);
+  const impatient = await debate('local', { LOCAL_MODEL_LOCK_TIMEOUT: '0.1' });
+  expect(lost(impatient).local).toContain(`held by process ${process.pid}`);
+  expect(models.requests).toEqual([]);
 
-  test('gives up on a lock that stays held, and says whose it is', async () => {
-    const lock = world.fresh('lock');
-    write(join(lock, 'pid'), `${process.pid}\n`);
-    const result = await debate('local', { LOCAL_MODEL_LOCK_DIR: lock, LOCAL_MODEL_LOCK_TIMEOUT: '0.1' });
-    expect(lost(result).local).toContain(`held by process ${process.pid}`);
-    expect(models.requests).toEqual([]);
-  });
+  const owners = [];
+  models.reply = () => void owners.push(Number(read(lock, 'pid')));
+  const patient = debate('local');
+  await expect.poll(() => world.calls('end').filter((call) => call === 'b debate 1')).toHaveLength(2);
+  renameSync(lock, world.fresh('released'));
+  expect(lost(await patient)).toEqual({});
+  expect(owners).toEqual([expect.not.closeTo(process.pid)]);
+  expect(existsSync(lock)).toBe(false);
 });

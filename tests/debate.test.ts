@@ -7,11 +7,19 @@ import { firstTime, gate, inRound, position, say, synthesis } from './support/sc
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
-const debate = (...args) => world.json(['debate', 'SQLite or JSON?', '--providers', 'a,b,c', ...args]);
 
 describe('a debate', () => {
-  test('stops early once all agree, and a seat synthesizes', async () => {
-    const result = await debate('--rounds', '5');
+  test('runs its seats at once in empty folders, stops once all agree, and waits for no silent parent', async () => {
+    for (const name of ['a', 'b', 'c']) {
+      world.provider(name, { debate: `ls -A >"$SHARED/folder-${name}"\n${gate('all')}\n${position('Use SQLite.')}` });
+    }
+    const running = world.debate(['Q?', '--providers', 'a,b,c', '--rounds', '5', '--json'], { stdin: 'pipe' });
+    await world.started('a debate 1', 'b debate 1', 'c debate 1');
+    world.open('all');
+    const { stdout, stderr } = await running;
+    expect(stderr).toContain('Nothing came on standard input');
+    expect(read(world.shared('folder-b'))).toBe('');
+    const result = JSON.parse(stdout);
     expect(result).toMatchObject({
       final_answer: 'Use SQLite.',
       consensus: 'full',
@@ -40,20 +48,18 @@ describe('a debate', () => {
     expect(world.calls().filter((call) => call.includes('synthesis'))).toEqual(['a synthesis']);
   });
 
-  test('runs the seats of a round at once, each in an empty folder', async () => {
-    for (const name of ['a', 'b', 'c']) {
-      world.provider(name, { debate: `ls -A >"$SHARED/folder-${name}"\n${gate('all')}\n${position('Yes.')}` });
-    }
-    const running = debate('--rounds', '1');
-    await world.started('a debate 1', 'b debate 1', 'c debate 1');
-    world.open('all');
-    expect((await running).rounds_ran).toBe(1);
-    expect(read(world.shared('folder-b'))).toBe('');
-  });
-
-  test('answers blind first, then shows peers under neutral labels behind a stable prefix', async () => {
+  test('hides names behind a stable prefix, and reports who moved and the dissent that the synthesizer left out', async () => {
+    const moved = say('**CHANGED:** locking\n**Position:** Use SQLite.\n**Status:** Approved');
+    world.provider('b', { debate: inRound(1, position('Use JSON.', 'revise'), moved) });
+    world.provider('c', {
+      debate: `echo "I am $(sed -n 's/^You are \\(Debater-.\\).*/\\1/p' "$1")."\n${position('Use JSON.', 'revise')}`,
+    });
     world.provider('vendorone', { debate: position('Use Postgres.', 'revise') });
-    await world.json(['debate', 'Which store?', '--providers', 'a,vendorone', '--rounds', '3']);
+    world.provider('a', {
+      synthesis: `echo "FINAL ANSWER: SQLite"; echo "CONSENSUS: full"; echo "DISSENT: $(sed -n 's/^I am \\(.*\\)\\./\\1/p' "$1" | head -1) wants JSON."`,
+    });
+    const result = await world.json(['debate', 'Which store?', '--providers', 'a,b,c,vendorone', '--rounds', '3']);
+
     const [first, second, third] = [1, 2, 3].map((round) => world.prompt(`a debate ${round}`));
     expect(first).not.toContain('Use Postgres.');
     expect(first).toContain(new Date().toISOString().slice(0, 4));
@@ -61,26 +67,12 @@ describe('a debate', () => {
     expect(second + world.prompt('a synthesis')).not.toContain('vendorone');
     expect(second.startsWith(first.split('# Your turn')[0])).toBe(true);
     expect(third.startsWith(second.split('# Your turn')[0])).toBe(true);
-  });
-
-  test('restores names, and reports who moved and why', async () => {
-    world.provider('b', {
-      debate: inRound(
-        1,
-        position('Use JSON.', 'revise'),
-        say('**CHANGED:** locking\n**Position:** Use SQLite.\n**Status:** Approved'),
-      ),
-    });
-    world.provider('c', {
-      debate: `echo "I am $(sed -n 's/^You are \\(Debater-.\\).*/\\1/p' "$1")."\n${position('Use JSON.', 'revise')}`,
-    });
-    world.provider('a', {
-      synthesis: `echo "FINAL ANSWER: SQLite"; echo "CONSENSUS: majority"; echo "DISSENT: $(sed -n 's/^I am \\(.*\\)\\./\\1/p' "$1" | head -1) wants JSON."`,
-    });
-    const result = await debate();
-    expect(result.dissent).toEqual({
-      present: true,
-      summary: 'c wants JSON.\nStill not in full agreement: c ("Use JSON.")',
+    expect(result).toMatchObject({
+      consensus: 'split',
+      dissent: {
+        present: true,
+        summary: 'c wants JSON.\nStill not in full agreement: c ("Use JSON."); vendorone ("Use Postgres.")',
+      },
     });
     expect(result.positions[1]).toMatchObject({
       first: 'Use JSON.',
@@ -90,17 +82,8 @@ describe('a debate', () => {
     });
   });
 
-  test('carries the dissent of a seat that the synthesizer left out', async () => {
-    world.provider('c', { debate: position('Use JSON.', 'revise') });
-    world.provider('a', { synthesis: synthesis('SQLite', 'full', 'None; Debater-A, Debater-B and Debater-C agree.') });
-    expect(await debate()).toMatchObject({
-      consensus: 'majority',
-      dissent: { present: true, summary: 'Still not in full agreement: c ("Use JSON.")' },
-    });
-  });
-
   test('opens with lost seats, keeps finished rounds, and replaces a lost synthesizer', async () => {
-    for (const name of ['a', 'b']) world.provider(name, { debate: inRound(2, gate('never'), position('Wait.')) });
+    for (const name of ['a', 'b']) world.provider(name, { debate: inRound(2, 'sleep 80', position('Wait.')) });
     world.provider('d');
     const run = await world.debate(['Q?', '--providers', 'a,b,c,d'], { env: { E3D_PILOT_CALL_TIMEOUT: '3' } });
     expect(run.exitCode).toBe(0);
@@ -119,9 +102,11 @@ describe('a debate', () => {
     });
   });
 
-  test('with one answering seat is no debate and no consensus', async () => {
+  test('about a slow pipe, with one answering seat, is no debate and no consensus', async () => {
     world.provider('b', { debate: 'echo "not logged in" >&2; exit 2' });
-    const run = await world.debate(['Q?', '--providers', 'a,b', '--json']);
+    const script = '(sleep 0.5; echo "the diff") | node "$0" "Safe?" --providers a,b --json';
+    const run = await execa('sh', ['-c', script, DEBATE], { env: world.env, extendEnv: false, reject: false });
+    expect(world.prompt('a debate 1')).toContain('# Attached: standard input\n\n```\nthe diff');
     expect(run.exitCode).toBe(1);
     expect(JSON.parse(run.stdout)).toMatchObject({
       consensus: 'unknown',
@@ -132,61 +117,80 @@ describe('a debate', () => {
     expect(world.calls().sort()).toEqual(['a debate 1', 'b debate 1']);
   });
 
-  test('asks once more for an unreadable reply, and retries only what may pass', async () => {
-    world.provider('a', { debate: firstTime('a', say('No markers here.'), position('Yes.')) });
-    world.provider('b', { debate: firstTime('b', 'echo "503 overloaded" >&2; exit 1', position('Yes.')) });
-    world.provider('c', { debate: say('Never any markers.') });
-    world.provider('d', { debate: 'echo "connection reset" >&2; exit 1' });
-    world.provider('e', { debate: 'echo "no such model" >&2; exit 1' });
-    world.provider('f', { debate: 'exit 0' });
-    const result = await world.json(['debate', 'Q?', '--providers', 'a,b,c,d,e,f', '--rounds', '1']);
-    const tries = [...'abcdef'].map((name) => world.calls().filter((call) => call === `${name} debate 1`).length);
-    expect(tries).toEqual([2, 2, 2, 3, 1, 2]);
-    expect(result.seats_unavailable.map(({ provider }) => provider)).toEqual(['c', 'd', 'e', 'f']);
-    expect(world.prompt('a debate 1')).toContain('No markers here.');
-  });
-
-  test('falls back to another seat when the synthesizer fails, unless told not to', async () => {
-    world.provider('a', { synthesis: 'exit 1' });
-    expect((await debate()).synthesizer).toBe('b');
-    const run = await world.debate(['Q?', '--providers', 'a,b'], { env: { E3D_DEBATE_SYNTH_FALLBACK: 'off' } });
-    expect(run.exitCode).toBe(1);
-    expect(run.stderr).toContain('no synthesizer answered');
-    expect(run.stdout).toContain('--- Round 2 / b ---');
-  });
-
-  test('picks the configured providers when none is named, and spends no stray key', async () => {
-    const result = await world.json(['debate', 'Q?', '--rounds', '1'], {
-      env: { ANTHROPIC_API_KEY: 'dummy-key-123', ANTHROPIC_API_BASE_URL: 'http://127.0.0.1:9' },
+  test('retries only what may pass, takes no answer past the limits, and replaces a failed synthesizer', async () => {
+    const seats = {
+      'a:claude-x': [firstTime('a', say('No markers here.'), position('Yes.')), 2],
+      'b:opus': [firstTime('b', 'echo "503 overloaded" >&2; exit 1', position('No.')), 2],
+      c: [say('Never any markers.'), 2, /unusable 2 times/],
+      d: ['echo "connection reset" >&2; exit 1', 3, /connection reset/],
+      // The end of a long log is kept, and the cut falls inside the secret.
+      e: ['printf "%s%1985s" "$MY_TOKEN" "no such model" >&2; exit 1', 1, /: \[redacted\] no such model$/],
+      f: ['exit 0', 2, /empty answer/],
+      g: ['head -c 8000001 /dev/zero', 1, /over 8000000 characters/],
+      h: ['head -c 70000000 /dev/zero', 1, /more than 64 MB/],
+    };
+    for (const [seat, [debate]] of Object.entries(seats))
+      world.provider(seat[0], { debate, ...(seat[0] === 'a' && { synthesis: 'exit 1' }) });
+    const result = await world.json(['debate', 'Q?', '--providers', Object.keys(seats).join(), '--rounds', '1'], {
+      env: { MY_TOKEN: 'made-up-token-0123456789' },
     });
-    expect(result).toMatchObject({ providers: ['a', 'b', 'c'], selection: 'auto' });
+    for (const [seat, [, tries, reason]] of Object.entries(seats)) {
+      expect(
+        world.calls().filter((call) => call === `${seat[0]} debate 1`),
+        seat,
+      ).toHaveLength(tries);
+      const lost = result.seats_unavailable.find(({ provider }) => provider === seat);
+      expect(lost?.reason, seat).toEqual(reason && expect.stringMatching(reason));
+    }
+    expect(world.prompt('a debate 1')).toContain('No markers here.');
+    expect(result.warnings).toContainEqual(expect.stringContaining('a:claude-x and b:opus are all anthropic models'));
+    // After one round the synthesizer must answer for each seat, and this one claims full consensus without doing so.
+    expect(world.prompt('b synthesis').match(/^Debater-.: <agrees/gm)).toHaveLength(2);
+    expect(result).toMatchObject({ synthesizer: 'b:opus', consensus: 'split', dissent: { present: true } });
   });
 
-  test('warns when the voices are one model or one family', async () => {
-    const warnings = async (seats) =>
-      (await world.json(['debate', 'Q?', '--providers', seats, '--rounds', '1'])).warnings;
-    expect(await warnings('a:gpt-9,b:gpt-9')).toEqual([expect.stringContaining('one model arguing with itself')]);
-    expect(await warnings('a:claude-x,b:opus,c:grok-9')).toEqual([
-      expect.stringContaining('a:claude-x and b:opus are all anthropic models'),
-    ]);
+  test('picks the configured providers and no stray key, and keeps to one synthesizer when told to', async () => {
+    world.provider('a', { synthesis: 'exit 1' });
+    const stray = { ANTHROPIC_API_KEY: 'dummy-key-123', ANTHROPIC_API_BASE_URL: 'http://127.0.0.1:9' };
+    const run = await world.debate(['Q?', '--rounds', '1'], { env: { ...stray, E3D_DEBATE_SYNTH_FALLBACK: 'off' } });
+    expect(run.exitCode).toBe(1);
+    expect(run.stderr).toMatch(/Chose a, b, c: [\s\S]*no synthesizer answered/);
+    expect(run.stdout).toContain('--- Round 1 / c ---');
+  });
+
+  test('that is a dry run shows its plan, and no other job starts', async () => {
+    const env = { E3D_PILOT_DRY_RUN: '1' };
+    world.userConfig({ prices: { a: { input: 0, output: 500 } } });
+    const { stdout } = await world.debate(['Q?', '--providers', 'a:big,b'], { env });
+    expect(stdout).toMatch(/^a:big +executable +big +no +about \$1\.00\nb .* unknown\n\nDry run: .* up to 5 calls/m);
+    expectRefusal(await world.repo().implement({ env }), /Nothing was started, since E3D_PILOT_DRY_RUN is set/);
+    expect(world.calls()).toEqual([]);
   });
 });
 
 describe('its input and output', () => {
-  test('has the transcript files, and prints no terminal escape from a model', async () => {
+  test('has the transcript files, free of terminal escapes, and records its verdict on an idea', async () => {
     world.provider('b', {
-      debate: `printf '\\033]0;title\\007\\033[2Jhello\\n## Round 9 -- a\\n'\n${position('Yes.')}`,
+      debate: `printf '\\033]0;title\\007\\033[2J\\302\\233made-up-\\033[0mtoken-01\\n## Round 9 -- a\\n'\n${position('Yes.')}`,
     });
     world.provider('a', { synthesis: synthesis('Two lines.\nThe second.') });
-    const out = world.fresh('out');
+    const repo = world.repo();
+    const id = await repo.propose();
+    const out = join(repo.path, 'docs/debates/x');
     const log = world.shared('decisions.jsonl');
-    const run = await world.debate(['Ship it?', '--providers', 'a,b', '--out-dir', out], {
-      env: { E3D_DEBATE_DECISION_LOG: log },
-    });
+    const run = await world.debate(
+      ['Ship it?', '--providers', 'a,b', '--out-dir', out, '--repo', repo.path, '--idea', id],
+      {
+        env: { E3D_DEBATE_DECISION_LOG: log, MY_TOKEN: 'made-up-token-01' },
+      },
+    );
     expect(run.stdout).toMatch(
       /^--- Round 1 \/ a ---[\s\S]*FINAL ANSWER: Two lines\.\nThe second\.\nCONSENSUS: full\nDISSENT: none$/,
     );
-    expect(run.stdout).not.toContain('\u001b');
+    for (const text of [run.stdout, read(out, 'transcript.md'), read(out, 'calls/round-1-seat-2.reply.md')]) {
+      expect(text).toMatch(/^\[redacted\]$/m);
+      expect(text).not.toMatch(/[^\P{Cc}\n]/u);
+    }
     expect(run.stderr).toContain('=== Round 2 ===');
     expect(run.stderr).toContain(`transcript: ${out}/transcript.md`);
     expect(read(out, 'transcript.md').match(/^#.*/gm)).toEqual([
@@ -209,58 +213,55 @@ describe('its input and output', () => {
       flags: { fewer_than_3_seats: true },
     });
     expect(readdirSync(join(out, 'calls'))).toContain('round-2-seat-1.prompt.md');
+    expect(repo.events().at(-1)).toMatchObject({
+      event: 'note_appended',
+      kind: 'decision',
+      actor: 'e3d-debate:a,b',
+      text: expect.stringContaining('Two lines.'),
+      evidence_ref: 'docs/debates/x/transcript.md',
+    });
   });
 
-  test('takes the question from a file, and attaches files and piped input whole', async () => {
+  test('takes a question file, attachments and a 5 MB transcript whole, and keeps them out of its history', async () => {
     const question = write(world.shared('q.txt'), '\ufeffIs café safe?\r\nReally?\r\n');
     const big = `${'x'.repeat(99)}\n`.repeat(10_000);
-    const args = [
-      'ignored',
-      '--providers',
-      'a,b',
-      '--rounds',
-      '1',
-      '--question-file',
-      question,
-      '--max-words',
-      '33',
-      '--prompts',
-      'v3b',
-    ];
-    const run = await world.debate([...args, '--file', write(world.shared('notes.md'), 'my notes'), '--file', '-'], {
-      input: big,
-    });
-    expect(run.exitCode).toBe(0);
+    world.provider('b', { debate: `yes ${'y'.repeat(99)} | head -n 50000\n${position('Use SQLite.')}` });
+    const result = await world.json(
+      [
+        ...['debate', 'ignored', '--providers', 'a:gpt-9,b:gpt-9', '--rounds', '1', '--question-file', question],
+        ...[
+          '--max-words',
+          '33',
+          '--prompts',
+          'v3b',
+          '--file',
+          write(world.shared('notes.md'), 'my notes'),
+          '--file',
+          '-',
+        ],
+      ],
+      { input: big },
+    );
     const prompt = world.prompt('b debate 1');
     expect(prompt).toContain('# Question\n\nIs café safe?\nReally?\n\n# Attached: notes.md');
     expect(prompt.includes(big)).toBe(true);
     expect(prompt).toMatch(/at most 33 words[\s\S]*strongest case against/);
+    expect(result.warnings).toEqual([expect.stringContaining('one model arguing with itself')]);
+    expect(read(result.transcript_path).length).toBeGreaterThan(5_000_000);
+    const history = await world.temporal('show', '--workflow-id', result.debate_id, '--output', 'json');
+    expect(history).toContain('WORKFLOW_EXECUTION_COMPLETED');
+    expect(history.length).toBeLessThan(100_000);
   });
 
-  test('reads a shell pipe, and does not wait on a silent parent', async () => {
-    await execa('sh', ['-c', `(sleep 0.5; echo "the diff") | node "$0" "Safe?" --providers a,b --rounds 1`, DEBATE], {
-      env: world.env,
-      extendEnv: false,
-    });
-    expect(world.prompt('a debate 1')).toContain('# Attached: standard input\n\n```\nthe diff');
-    expect(await world.debate(['Q?', '--providers', 'a,b'], { stdin: 'pipe' })).toMatchObject({
-      exitCode: 0,
-      stderr: expect.stringContaining('Nothing came on standard input'),
-    });
-  });
-
-  test('records its verdict on an idea', async () => {
-    const repo = world.repo();
-    const id = await repo.propose();
-    await debate('--repo', repo.path, '--idea', id, '--out-dir', join(repo.path, 'docs/debates/x'));
-    expect((await repo.json(['ideas', 'show', id])).notes).toMatchObject([
-      {
-        kind: 'decision',
-        actor: 'e3d-debate:a,b,c',
-        text: expect.stringContaining('Use SQLite.'),
-        evidence_ref: 'docs/debates/x/transcript.md',
-      },
-    ]);
+  test("starts again when a parent program's input comes late", async () => {
+    world.provider('a', { debate: `grep -q 'the diff' "$1" || sleep 80\n${position('Use SQLite.')}` });
+    const running = world.debate(['Safe?', '--providers', 'a,b', '--rounds', '1', '--json'], { stdin: 'pipe' });
+    await world.started('a debate 1');
+    running.stdin.end('the diff');
+    const { stdout, stderr } = await running;
+    expect(JSON.parse(stdout)).toMatchObject({ consensus: 'full' });
+    expect(world.prompt('a synthesis')).toContain('# Attached: standard input\n\n```\nthe diff');
+    expect(JSON.parse(read(world.home, 'jobs', /job: (\S+)/.exec(stderr)[1], 'outcome.json')).state).toBe('cancelled');
   });
 
   test.each([
@@ -274,10 +275,12 @@ describe('its input and output', () => {
     [['Q?', '--providers', 'a,b', '--web-search', 'maybe'], /"on"\|"off"/],
     [['--providers', 'a,b'], /There is no question/],
     [['two', 'words'], /too many arguments/],
+    [['--question-file', 'too-long.txt'], /over 2000000 characters/],
     [['--question-file', 'absent.txt'], /absent\.txt: it does not exist/],
     [['Q?', '--providers', 'a,b', '--repo', '.'], /--repo needs --idea/],
   ])('refuses %j before any call', async (args, message) => {
     const out = world.fresh('out');
+    if (args.includes('too-long.txt')) write(join(world.dir, 'too-long.txt'), 'x'.repeat(2_000_001));
     expectRefusal(await world.debate([...args, '--out-dir', out]), message);
     expect(world.calls()).toEqual([]);
     expect(existsSync(out)).toBe(false);

@@ -1,11 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseReview } from '../src/core/asks/execute.ts';
+import { breakerReason } from '../src/core/breaker.ts';
 import { parseSeatReply, parseSynthesis } from '../src/core/debate/replies.ts';
+import { verdictOf } from '../src/core/debate/result.ts';
 import { globMatcher } from '../src/core/globs.ts';
 import { honourChoice, parseProviderSpec } from '../src/core/provider-spec.ts';
 import { redactor, secretsIn } from '../src/core/redact.ts';
 import { specFence, statusBlock, Unreadable } from '../src/core/replies.ts';
+import { callSettings } from '../src/core/settings.ts';
 import { parseSpec, specProblems } from '../src/core/spec.ts';
 import { fenced } from '../src/core/text.ts';
 import { phase, spec } from './support/script.ts';
@@ -84,6 +87,56 @@ describe('debate replies', () => {
     );
     expect(() => parseSynthesis('FINAL ANSWER: x')).toThrow(Unreadable);
   });
+});
+
+describe('a synthesis that claims full consensus', () => {
+  /** Seats a, b and c hold these positions through every round. One that ends in "!" does not give way. */
+  function verdict(rounds, positions, opening) {
+    const seats = ['a', 'b', 'c'];
+    const labels = Object.fromEntries(seats.map((seat) => [seat, `Debater-${seat.toUpperCase()}`]));
+    const round = positions.map((text, index) => ({
+      ok: true,
+      provider: seats[index],
+      reply: `POSITION: ${text}\nstatus: ${text.endsWith('!') ? 'revise' : 'approved'}`,
+    }));
+    const reply = `${opening}\nCONSENSUS: full\nDISSENT: None; Debater-A, Debater-B and Debater-C agree.`;
+    const record = { rounds: Array(rounds).fill(round), syntheses: [{ ok: true, reply }] };
+    const { consensus, dissent } = verdictOf({ seats, labels }, record, { read: (text) => text });
+    return `${consensus}, ${dissent.summary.replace(/ \(.*?\)/g, '')}`;
+  }
+  const ANSWER = 'FINAL ANSWER: SQLite, for its locking.';
+  const WORDED = ['Take SQLite', 'A database', 'Not JSON'];
+  const DOUBT = 'Not shown to agree with the answer:';
+
+  test.each([
+    [2, ['SQLite', 'SQLite', 'JSON!'], ANSWER, 'majority, Still not in full agreement: c'],
+    [2, WORDED, ANSWER, 'full, none'],
+    [1, ['Yes', 'yes.', 'YES'], ANSWER, 'full, none'],
+    [1, WORDED, `Debater-A: agrees\n**Debater-B:** Agrees.\n- Debater-C: agrees, in effect\n${ANSWER}`, 'full, none'],
+    [1, WORDED, `Debater-A: agrees\nDebater-B: agrees\n${ANSWER}`, `majority, ${DOUBT} c`],
+    [
+      1,
+      WORDED,
+      `Debater-A: agrees\nDebater-B: differs\nDebater-C: agrees or differs\n${ANSWER}`,
+      `split, ${DOUBT} b; c`,
+    ],
+    [1, ['Yes', 'Yes', 'No'], ANSWER, `majority, ${DOUBT} c`],
+    [1, ['JSON', 'JSON', 'SQLite'], ANSWER, `split, ${DOUBT} a, b`],
+  ])('is checked after %i rounds of %j (%#)', (rounds, positions, opening, expected) => {
+    expect(verdict(rounds, positions, opening)).toBe(expected);
+  });
+});
+
+test('by default the breaker stops a cycle of tool calls, and an agent that never ends', () => {
+  const reason = (calls, turns = calls.length) => breakerReason([...calls], turns, callSettings.maxTurns.read({}));
+  expect(['xaaaa', 'abababab', 'abcabcabcabc'].map((calls) => reason(calls))).toEqual(
+    Array(3).fill(expect.stringContaining('repeated')),
+  );
+  expect([reason('aaabaaa'), reason('abc', 150), reason('abc', 151)]).toEqual([
+    undefined,
+    undefined,
+    'it took more than 150 turns',
+  ]);
 });
 
 describe('a spec', () => {

@@ -6,6 +6,11 @@ const world = useWorld();
 const QUICK = ['debate', 'Q?', '--providers', 'a,b', '--rounds', '1'];
 const usedToday = async () => (await world.json(['usage'])).total;
 
+const outFor = (seconds) =>
+  `echo "usage limit reached, resets at $(( $(date +%s) + ${seconds} ))" >"$SHARED/limit"; cat "$SHARED/limit" >&2; exit 75`;
+const hasSaid = (run, words) =>
+  new Promise((resolve) => run.stderr.on('data', (text) => String(text).includes(words) && resolve()));
+
 describe('usage', () => {
   test('is priced by the user or the price table, and an unknown price stays unknown', async () => {
     world.userConfig({ prices: { a: { input: 1000, output: 2000 } } });
@@ -21,24 +26,32 @@ describe('usage', () => {
   });
 });
 
-describe('a cap', () => {
-  test('is shared by five runs at once, and holds through a restart', async () => {
-    for (const name of ['a', 'b']) world.provider(name, { debate: `${gate('go')}\n${position('Yes.')}` });
-    const before = (await usedToday()).calls;
-    const env = { E3D_PILOT_DAILY_CALLS: String(before + 7) };
-    const runs = Array.from({ length: 5 }, () => world.pilot(QUICK, { env }));
-    await expect
-      .poll(async () => (await world.json(['jobs', 'list'])).filter(({ state }) => state === 'running').length)
-      .toBe(5);
-    await expect.poll(() => world.calls().length).toBe(7);
-    await world.kill('server', 'worker');
-    world.open('go');
-    const errors = (await Promise.all(runs)).map(({ stderr }) => stderr).join('\n');
-    expect(errors).toContain('Raise E3D_PILOT_DAILY_CALLS');
-    expect([world.calls().length, (await usedToday()).calls - before]).toEqual([7, 7]);
-    expectRefusal(await world.pilot(QUICK, { env }), /Nothing was started: the day's cap of \d+ calls/);
-  });
+test('through a restart, five runs share one cap, and a quota is waited out with no retry used', async () => {
+  for (const name of ['a', 'b']) world.provider(name, { debate: `${gate('go')}\n${position('Yes.')}` });
+  const env = { E3D_PILOT_DAILY_CALLS: String((await usedToday()).calls + 7) };
+  const capped = Array.from({ length: 5 }, () => world.pilot(QUICK, { env }));
+  await Promise.all(capped.map((run) => hasSaid(run, 'job: ')));
+  await expect.poll(() => world.calls().length).toBe(7);
 
+  world.provider('c', { debate: firstTime('c', outFor(4), `date +%s >"$SHARED/resumed"\n${position('Yes.')}`) });
+  world.provider('d');
+  const waiting = world.debate(['Q?', '--providers', 'c,d', '--rounds', '1', '--json'], {
+    env: { E3D_DEBATE_PROVIDER_RETRIES: '0' },
+  });
+  await hasSaid(waiting, 'the next try is due');
+  await world.kill('server', 'worker');
+  world.open('go');
+
+  expect((await Promise.all(capped)).map(({ stderr }) => stderr).join()).toContain('Raise E3D_PILOT_DAILY_CALLS');
+  expect(JSON.parse((await waiting).stdout)).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
+  expect(Number(read(world.shared('resumed')))).toBeGreaterThanOrEqual(Number(/\d+/.exec(read(world.shared('limit')))));
+  expect(world.calls().filter((call) => call === 'c debate 1')).toHaveLength(2);
+  expect(world.calls().filter((call) => /^[ab] /.test(call))).toHaveLength(7);
+  expect((await usedToday()).calls).toBe(Number(env.E3D_PILOT_DAILY_CALLS) + 3);
+  expectRefusal(await world.pilot(QUICK, { env }), /Nothing was started: the day's cap of \d+ calls/);
+});
+
+describe('a cap', () => {
   test('in dollars does not count an unknown price as zero', async () => {
     world.provider('a', { debate: position('No.', 'revise') });
     const run = await world.pilot([...QUICK, '--rounds', '3', '--json'], { env: { E3D_PILOT_RUN_USD: '6.5' } });
@@ -62,6 +75,13 @@ describe('a cap', () => {
     expect(world.calls().sort()).toEqual(['a draft', 'a negotiate', 'b negotiate']);
   });
 
+  test('that is mistyped is refused by name, and so is a value that is no number', async () => {
+    world.userConfig({ settings: { https_proxy: '', CLAUDE_MODEL: 'opus', E3D_PILOT_DAILY_USDD: 5 } });
+    expectRefusal(await world.pilot(QUICK), /config\.json is invalid: unknown key "settings\.E3D_PILOT_DAILY_USDD"/);
+    expectRefusal(await world.pilot(QUICK, { env: { E3D_PILOT_RUN_USD: '5,50' } }), /E3D_PILOT_RUN_USD is invalid/);
+    expect(world.calls()).toEqual([]);
+  });
+
   test('applies by default to a scheduled job', async () => {
     expect((await world.json(['usage'], { env: { E3D_PILOT_SCHEDULED: '1' } })).budget.usd_limit).toBe(25);
     const env = { E3D_PILOT_SCHEDULED: '1', E3D_PILOT_UNKNOWN_CALL_USD: '30' };
@@ -71,50 +91,25 @@ describe('a cap', () => {
 });
 
 test("a provider's concurrency limit holds across jobs", async () => {
-  world.userConfig({ concurrency: { a: 1 } });
-  world.provider('a', { debate: `sleep 0.3\n${position('Yes.')}` });
-  await Promise.all([1, 2, 3].map(() => world.json(QUICK)));
+  world.userConfig({ concurrency: { a: 1, cluade: 1 } });
+  world.provider('a', { debate: `sleep 0.5\n${position('Yes.')}` });
+  const [{ stderr }] = await Promise.all([1, 2].map(() => world.pilot(QUICK)));
+  expect(stderr).toMatch(/"concurrency\.cluade" in .* has no effect/);
   const order = world.log().flatMap((line) => /^(start|end) a /.exec(line)?.[1] ?? []);
-  expect(order.join(' ')).toBe(Array(6).fill('start end').join(' '));
+  expect(order.join(' ')).toBe(Array(4).fill('start end').join(' '));
 });
 
-describe('a provider that is out of quota', () => {
-  const outFor = (seconds) =>
-    `echo "usage limit reached, resets at $(( $(date +%s) + ${seconds} ))" >"$SHARED/limit"; cat "$SHARED/limit" >&2; exit 75`;
-
-  test('is waited for until its reset, through a restart, with no retry used', async () => {
-    world.provider('a', { debate: firstTime('a', outFor(5), `date +%s >"$SHARED/resumed"\n${position('Yes.')}`) });
-    const running = world.pilot([...QUICK, '--json'], { env: { E3D_DEBATE_PROVIDER_RETRIES: '0' } });
-    await new Promise((resolve) =>
-      running.stderr.on('data', (text) => String(text).includes('the next try is due') && resolve()),
-    );
-    await world.kill('server', 'worker');
-    expect(JSON.parse((await running).stdout)).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
-    expect(Number(read(world.shared('resumed')))).toBeGreaterThanOrEqual(
-      Number(/\d+/.exec(read(world.shared('limit')))),
-    );
-    expect(world.calls().filter((call) => call === 'a debate 1')).toHaveLength(2);
-  });
-
-  test('is replaced by its configured fallback, and the result says so', async () => {
-    world.userConfig({ fallbacks: { b: ['c'] } });
-    world.provider('b', { debate: outFor(3600) });
-    expect((await world.json(QUICK)).warnings).toEqual(['b was out of quota, so c answered for it.']);
-  });
-
-  test('loses its seat when the wait would be long', async () => {
-    world.provider('c', { debate: outFor(3600) });
-    const result = await world.json(['debate', 'Q?', '--providers', 'a,b,c']);
-    expect(result.seats_unavailable).toMatchObject([
-      { provider: 'c', reason: expect.stringContaining('out of quota') },
-    ]);
-  });
-
-  test('is not what a provider that merely read about a usage limit is', async () => {
-    world.userConfig({ fallbacks: { a: ['c'], b: ['c'] } });
-    world.provider('a', { debate: `echo "The file says: usage limit reached"\n${position('Yes.')}` });
-    world.provider('b', { debate: 'echo "cannot parse: usage limit reached" >&2; exit 1' });
-    await world.pilot(QUICK);
-    expect(world.calls().sort()).toEqual(['a debate 1', 'b debate 1']);
-  });
+test('a spent quota goes to the fallback or loses its seat, and merely reading about one is neither', async () => {
+  world.userConfig({ fallbacks: { a: ['spare'], b: ['spare'], d: ['spare'] } });
+  world.provider('spare');
+  world.provider('a', { debate: `echo "The file says: usage limit reached"\n${position('Use SQLite.')}` });
+  for (const name of ['b', 'c']) world.provider(name, { debate: outFor(3600).replaceAll('/limit', `/limit-${name}`) });
+  world.provider('d', { debate: 'echo "cannot parse: usage limit reached" >&2; exit 1' });
+  const result = await world.json(['debate', 'Q?', '--providers', 'a,b,c,d', '--rounds', '1']);
+  expect(result.warnings.slice(1)).toEqual(['b was out of quota, so spare answered for it.']);
+  expect(result.seats_unavailable).toMatchObject([
+    { provider: 'c', reason: expect.stringMatching(/^out of quota/) },
+    { provider: 'd', reason: expect.stringMatching(/^exited with status 1/) },
+  ]);
+  expect(world.calls().filter((call) => call.startsWith('spare'))).toHaveLength(1);
 });

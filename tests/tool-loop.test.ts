@@ -2,7 +2,7 @@ import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { keyOf, never, refuse, usageRows, useModels } from './support/mock-models.ts';
-import { gate, phase, spec } from './support/script.ts';
+import { draft, gate, phase, spec } from './support/script.ts';
 import { everythingIn, isAlive, read, useWorld, write } from './support/world.ts';
 
 const models = await useModels();
@@ -86,120 +86,106 @@ test('a machine with nothing but API keys takes an idea to a reviewed branch', a
   expect(tokensSpentCoding()).toBe(3000);
 });
 
-describe('the tools', () => {
-  /** Has the model make all the calls in one turn, and checks each one's result. */
-  async function expectResults(repo, cases, options?) {
-    play({ calls: cases.map(([call]) => call) });
-    const show = await implement(repo, options);
-    const results = lastResults();
-    expect(results).toHaveLength(cases.length);
-    for (const [index, [call, expected]] of cases.entries()) {
-      expect.soft(results[index], JSON.stringify(call)).toMatch(expected);
-      expect(results[index].length).toBeLessThan(31_000);
-    }
-    return show;
+test('the tools work within bounds, stay in the worktree, show no secret, and change nothing for a reviewer', async () => {
+  const [token, outside] = ['made-up-token-42', world.fresh('outside')];
+  write(join(outside, 'private.txt'), 'not for models\n');
+  const files = {
+    'src/deep/a.ts': 'const Needle = 1;\n',
+    'long.txt': 'a line of some length\n'.repeat(5000),
+    'dos.txt': 'x\r\ny\r\nx\r\n',
+    'image.bin': '\0\x01',
+    'settings.ini': `token = ${token}\n`,
+    '.gitignore': 'ignored\n',
+  };
+  const repo = codedByApi({ files, review: ['openai-api:reviewer'] });
+  const links = { folder: outside, dangling: join(outside, 'new.txt'), git: '.git', inner: 'app.txt' };
+  for (const [name, target] of Object.entries(links)) symlinkSync(target, join(repo.path, `${name}-link`));
+  repo.git('add', '*-link');
+  repo.git('commit', '--message', 'Add links');
+  world.provider('a', { draft: draft(phase(1, '*.txt')) });
+
+  const writing = (path) => ['write', { path, content: 'x' }];
+  const work = [
+    [shell('echo needle > ignored; echo oops >&2; exit 3'), /^oops\nExit status: 3$/],
+    [['list', {}], /^(?![\s\S]*\.git\n)[\s\S]*app\.txt[\s\S]*src\//],
+    [['list', { path: 'src', glob: '*.ts' }], /^src\/deep\/a\.ts$/],
+    [['search', { pattern: 'need+le', ignore_case: true }], /^src\/deep\/a\.ts:1:const Needle = 1;$/],
+    [['search', { pattern: 'Needle', glob: '*.txt' }], /^Nothing matches/],
+    [['search', { pattern: '(' }], /Unmatched|parenthes/],
+    [['read', { path: 'long.txt' }], /5000 lines\. Read on from offset \d+/],
+    [['read', { path: 'long.txt', offset: 7, limit: 1 }], /^7\ta line of some length\n\[/],
+    [['read', { path: 'image.bin' }], /binary/],
+    [['read', { path: 'src' }], /not a file/],
+    [['read', { file: 'app.txt' }], /^Error.*\n.*at path/],
+    [['read', '{"path": "app'], /^Error/],
+    [['constructor', {}], /no such tool/],
+    [['edit', { path: 'dos.txt', old_text: 'x', new_text: 'z' }], /2 times/],
+    [['edit', { path: 'dos.txt', old_text: 'absent', new_text: 'z' }], /not in the file/],
+    [['edit', { path: 'dos.txt', old_text: 'x\ny', new_text: '$&\nz' }], /^Edited/],
+    [['write', { path: 'new/folder/b.txt', content: 'new\n' }], /^Wrote/],
+    [shell('seq 1000000'), /^1\n2\n[\s\S]*left out[\s\S]*\n1000000\nExit status: 0$/],
+    [shell('echo begun; sleep 600', { timeout_seconds: 1 }), /ran for 1 s[\s\S]*begun/],
+  ];
+  const escapes = [
+    [['read', { path: join(outside, 'private.txt') }], /outside the worktree/],
+    [['read', { path: 'folder-link/private.txt' }], /outside the worktree/],
+    [['read', { path: 'inner-link' }], /^1\tone/],
+    [['list', { path: '..' }], /outside the worktree/],
+    [['list', { glob: '../../*' }], /outside the worktree/],
+    [['search', { pattern: 'models', path: 'folder-link' }], /outside the worktree/],
+    [['search', { pattern: 'models|gitdir' }], /^Nothing matches/],
+    [['edit', { path: 'folder-link/private.txt', old_text: 'not', new_text: '' }], /outside the worktree/],
+    [writing('secrets/../../escaped.txt'), /outside the worktree/],
+    [writing('folder-link/new/new.txt'), /outside the worktree/],
+    [writing('dangling-link'), /^Error/],
+    [writing('.git'), /belongs to git/],
+    [writing('git-link'), /belongs to git/],
+    [writing('secrets/.GIT/config'), /belongs to git/],
+  ];
+  const secrets = [
+    [shell('echo "$DEPLOY_TOKEN/$OPENAI_API_KEY/$AWS_SECRET_ACCESS_KEY"'), /^\[redacted\]\/\/\n/],
+    [['read', { path: 'settings.ini' }], /token = \[redacted\]/],
+    [['search', { pattern: 'token' }], /token = \[redacted\]/],
+    [['write', { path: 'settings.ini', content: 'token = [redacted]\nmore\n' }], /would overwrite/],
+  ];
+  const cases = [...work, ...escapes, ...secrets];
+  play(
+    { calls: cases.map(([call]) => call) },
+    DONE,
+    { calls: [writing('app.txt'), ...CHANGE.calls] },
+    // The reviewer's empty reply is asked for again, from where the conversation was.
+    { text: '' },
+    { text: '---VERDICT---\nstatus: approved' },
+  );
+  const show = await implement(repo, { env: { DEPLOY_TOKEN: token } });
+
+  const results = resultsIn(models.requests[1]);
+  expect(results).toHaveLength(cases.length);
+  for (const [index, [call, expected]] of cases.entries()) {
+    expect.soft(results[index], JSON.stringify(call)).toMatch(expected);
+    expect(results[index].length).toBeLessThan(31_000);
   }
-
-  test('do their work within bounds, and tell the model of its mistakes', async () => {
-    const files = {
-      'src/deep/a.ts': 'const Needle = 1;\n',
-      'long.txt': 'a line of some length\n'.repeat(5000),
-      'dos.txt': 'x\r\ny\r\nx\r\n',
-      'image.bin': '\0\x01',
-      '.gitignore': 'ignored\n',
-    };
-    world.provider('a', {
-      draft: `cat <<'E'\n\`\`\`spec\n${spec(phase(1, '*.txt'))}\n\`\`\`\n---DRAFT-STATUS---\nstatus: ok\nreason: fits\nE`,
-    });
-    const show = await expectResults(codedByApi({ files }), [
-      [shell('echo needle > ignored; echo oops >&2; exit 3'), /^oops\nExit status: 3$/],
-      [['list', {}], /^(?![\s\S]*\.git\n)[\s\S]*app\.txt[\s\S]*src\//],
-      [['list', { path: 'src', glob: '*.ts' }], /^src\/deep\/a\.ts$/],
-      [['search', { pattern: 'need+le', ignore_case: true }], /^src\/deep\/a\.ts:1:const Needle = 1;$/],
-      [['search', { pattern: 'Needle', glob: '*.txt' }], /^Nothing matches/],
-      [['search', { pattern: '(' }], /Unmatched|parenthes/],
-      [['read', { path: 'long.txt' }], /5000 lines\. Read on from offset \d+/],
-      [['read', { path: 'long.txt', offset: 7, limit: 1 }], /^7\ta line of some length\n\[/],
-      [['read', { path: 'image.bin' }], /binary/],
-      [['read', { path: 'src' }], /not a file/],
-      [['read', { file: 'app.txt' }], /^Error.*\n.*at path/],
-      [['read', '{"path": "app'], /^Error/],
-      [['constructor', {}], /no such tool/],
-      [['edit', { path: 'dos.txt', old_text: 'x', new_text: 'z' }], /2 times/],
-      [['edit', { path: 'dos.txt', old_text: 'absent', new_text: 'z' }], /not in the file/],
-      [['edit', { path: 'dos.txt', old_text: 'x\ny', new_text: '$&\nz' }], /^Edited/],
-      [['write', { path: 'new/folder/b.txt', content: 'new\n' }], /^Wrote/],
-      [shell('seq 1000000'), /^1\n2\n[\s\S]*left out[\s\S]*\n1000000\nExit status: 0$/],
-      [shell('echo begun; sleep 600', { timeout_seconds: 1 }), /ran for 1 s[\s\S]*begun/],
-    ]);
-    expect(show('dos.txt')).toBe('$&\r\nz\r\nx');
-    expect(show('new/folder/b.txt')).toBe('new');
-  });
-
-  test('stay inside the worktree and out of .git', async () => {
-    const outside = world.fresh('outside');
-    write(join(outside, 'private.txt'), 'not for models\n');
-    const repo = codedByApi();
-    symlinkSync(outside, join(repo.path, 'folder-link'));
-    symlinkSync(join(outside, 'new.txt'), join(repo.path, 'dangling-link'));
-    symlinkSync('.git', join(repo.path, 'git-link'));
-    symlinkSync('app.txt', join(repo.path, 'inner-link'));
-    repo.git('add', '*-link');
-    repo.git('commit', '--message', 'Add links');
-    const writing = (path) => ['write', { path, content: 'x' }];
-    await expectResults(repo, [
-      [['read', { path: join(outside, 'private.txt') }], /outside the worktree/],
-      [['read', { path: 'folder-link/private.txt' }], /outside the worktree/],
-      [['read', { path: 'inner-link' }], /^1\tone/],
-      [['list', { path: '..' }], /outside the worktree/],
-      [['list', { glob: '../../*' }], /outside the worktree/],
-      [['search', { pattern: 'models', path: 'folder-link' }], /outside the worktree/],
-      [['search', { pattern: 'models|gitdir' }], /^Nothing matches/],
-      [['edit', { path: 'folder-link/private.txt', old_text: 'not', new_text: '' }], /outside the worktree/],
-      [writing('secrets/../../escaped.txt'), /outside the worktree/],
-      [writing('folder-link/new/new.txt'), /outside the worktree/],
-      [writing('dangling-link'), /^Error/],
-      [writing('.git'), /belongs to git/],
-      [writing('git-link'), /belongs to git/],
-      [writing('secrets/.GIT/config'), /belongs to git/],
-      [writing('app.txt'), /^Wrote/],
-    ]);
-    expect(readdirSync(outside)).toEqual(['private.txt']);
-    expect(models.requests.at(-1).text).not.toContain('not for models');
-  });
-
-  test('show the model no secret, and leave none on disk', async () => {
-    const token = 'made-up-token-42';
-    const repo = codedByApi({ files: { 'settings.ini': `token = ${token}\n` } });
-    const cases = [
-      [shell('echo "$DEPLOY_TOKEN/$OPENAI_API_KEY/$AWS_SECRET_ACCESS_KEY"'), /^\[redacted\]\/\/\n/],
-      [['read', { path: 'settings.ini' }], /token = \[redacted\]/],
-      [['search', { pattern: 'token' }], /token = \[redacted\]/],
-      [['write', { path: 'settings.ini', content: 'token = [redacted]\nmore\n' }], /would overwrite/],
-      [CHANGE.calls[0], /status: 0/],
-    ];
-    await expectResults(repo, cases, { env: { DEPLOY_TOKEN: token } });
-    expect(models.requests.at(-1).text).not.toContain(token);
-    expect(everythingIn(world.home)).not.toMatch(new RegExp(`${token}|${keyOf('openai')}`));
-  });
-
-  test('cannot change anything for a reviewer', async () => {
-    play(
-      { calls: [['write', { path: 'app.txt', content: 'x' }], ...CHANGE.calls] },
-      { text: '' },
-      { text: '---VERDICT---\nstatus: approved' },
-    );
-    const show = await implement(codedByApi({ execute: 'a', review: ['openai-api'] }));
-    expect(show('app.txt')).toBe('one\nchanged');
-    // The empty reply is asked for again, from where the conversation was.
-    expect(lastResults()).toEqual(Array(2).fill(expect.stringContaining('no such tool')));
-  });
+  expect(lastResults()).toEqual(Array(2).fill(expect.stringContaining('no such tool')));
+  expect(['dos.txt', 'new/folder/b.txt', 'app.txt'].map(show)).toEqual(['$&\r\nz\r\nx', 'new', 'one']);
+  expect(readdirSync(outside)).toEqual(['private.txt']);
+  expect(models.requests[1].text).not.toMatch(new RegExp(`not for models|${token}`));
+  expect(everythingIn(world.home)).not.toMatch(new RegExp(`${token}|${keyOf('openai')}`));
 });
 
 describe('paid turns are kept', () => {
-  test('through kill -9 of the worker, during a command and during a request', async () => {
+  test('through kill -9 of the worker in a command and in a request, and by a worker that is told to stop', async () => {
     const slow = shell(`echo ran >> app.txt; touch "$SHARED/running"; ${gate('go')}; echo finished`);
-    play({ calls: [['edit', { path: 'app.txt', old_text: 'one', new_text: 'one more' }], slow] }, never);
+    let stopped = 0;
+    play(
+      { calls: [['edit', { path: 'app.txt', old_text: 'one', new_text: 'one more' }], slow] },
+      never,
+      async () => {
+        stopped = await workerPid();
+        process.kill(stopped, 'SIGTERM');
+        return CHANGE;
+      },
+      () => ({ text: `The stopped worker is ${isAlive(stopped) ? 'still there' : 'gone'}.` }),
+    );
     const running = implement(codedByApi());
     await expect.poll(() => existsSync(world.shared('running'))).toBe(true);
     process.kill(await workerPid(), 'SIGKILL');
@@ -207,25 +193,11 @@ describe('paid turns are kept', () => {
     await expect.poll(() => models.requests).toHaveLength(2);
     process.kill(await workerPid(), 'SIGKILL');
 
-    expect((await running)('app.txt')).toBe('one more\nran');
+    expect((await running)('app.txt')).toBe('one more\nran\nchanged');
     const results = ['Edited app.txt.', 'finished\nExit status: 0'];
-    expect(models.requests.map(resultsIn)).toEqual([[], results, results]);
-    expect(tokensSpentCoding()).toBe(2000);
-  });
-
-  test('by a worker that is told to stop: it ends its request and starts no other', async () => {
-    let stopped = 0;
-    play(
-      async () => {
-        stopped = await workerPid();
-        process.kill(stopped, 'SIGTERM');
-        return CHANGE;
-      },
-      () => ({ text: `The first worker is ${isAlive(stopped) ? 'still there' : 'gone'}.` }),
-    );
-    expect((await implement(codedByApi()))('app.txt')).toBe('one\nchanged');
-    expect(models.requests).toHaveLength(2);
-    expect(everythingIn(join(world.home, 'jobs', latestJob(), 'calls'))).toContain('The first worker is gone.');
+    expect(models.requests.map(resultsIn)).toEqual([[], results, results, [...results, 'Exit status: 0']]);
+    expect(tokensSpentCoding()).toBe(3000);
+    expect(everythingIn(join(world.home, 'jobs', latestJob(), 'calls'))).toContain('The stopped worker is gone.');
   });
 
   test('through faults, a quota wait, a reply that was cut off and a full context', async () => {
@@ -246,10 +218,14 @@ describe('paid turns are kept', () => {
 });
 
 describe('a loop is stopped', () => {
-  test('when a coder repeats itself, under default settings, and its cost is counted', async () => {
+  test('when a coder repeats itself, under default settings, here a fallback that is told of the work so far', async () => {
+    world.userConfig({ fallbacks: { c: ['openai-api'] } });
+    world.provider('c', { execute: 'touch half-done.txt; exit 75' });
     models.reply = () => ({ calls: [['list', {}]] });
-    const { exitCode, stdout, stderr } = await codedByApi().implement();
+    const { exitCode, stdout, stderr } = await codedByApi({ execute: 'c' }).implement();
     expect(exitCode).toBe(1);
+    expect(world.prompt('c execute phase-1')).not.toContain('# Work so far');
+    expect(models.requests[1].text).toMatch(/# Work so far.*half-done\.txt/);
     expect(stdout + stderr).toContain('repeated the same tool call 4 times');
     expect(Math.max(...models.requests.map((request) => resultsIn(request).length))).toBe(3);
     expect(tokensSpentCoding()).toBe(models.requests.length * 1000);
@@ -279,24 +255,27 @@ describe('a loop is stopped', () => {
     expect(tokensSpentCoding()).toBe(450_000);
   });
 
-  test('when the vendor ends its reply with an error', async () => {
-    models.reply = () => chunk({ content: 'All done.' }, 'abort');
-    expect((await codedByApi().implement()).stderr).toContain('its reply broke off (abort)');
-    expect(tokensSpentCoding()).toBeGreaterThan(0);
-  });
-
   test("at the call's deadline, even in mid-command", async () => {
     play({ calls: [shell(gate('never'))] });
     const { stdout, stderr } = await codedByApi().implement({ env: { E3D_PILOT_EXECUTE_TIMEOUT: '1' } });
     expect(stdout + stderr).toContain('timed out after 1 s');
   });
 
-  test('when a drafter never ends', async () => {
-    models.reply = () => ({ calls: [['read', { path: `file-${models.requests.length}` }]] });
-    const { stdout, stderr } = await codedByApi({ draft: 'openai-api' }).implement({
-      env: { E3D_PILOT_MAX_TURNS: '6' },
-    });
-    expect(stdout + stderr).toContain('more than 6 turns');
-    expect(models.requests).toHaveLength(6);
+  test('when a reviewer repeats itself or never ends, or its vendor ends the reply with an error', async () => {
+    const replies = {
+      repeats: () => ({ calls: [['list', {}]] }),
+      endless: () => ({ calls: [['read', { path: `file-${models.requests.length}` }]] }),
+      aborts: () => chunk({ content: '---VERDICT---\nstatus: approved' }, 'abort'),
+    };
+    models.reply = ({ model }) => replies[model]();
+    const repo = codedByApi({ execute: 'a', review: Object.keys(replies).map((model) => `openai-api:${model}`) });
+    const { stderr } = await repo.implement({ env: { E3D_PILOT_MAX_TURNS: '6' } });
+    expect(stderr).toMatch(/:repeats .*repeated the same tool call 4 times/);
+    expect(stderr).toMatch(/:endless .*more than 6 turns/);
+    expect(stderr).toMatch(/:aborts .*its reply broke off \(abort\)/);
+    expect(models.to('endless')).toHaveLength(6);
+    const aborted = usageRows(world, latestJob()).filter(({ model }) => model === 'aborts');
+    expect(aborted[0]).toMatchObject({ settled: true, calls: 1, estimated: true });
+    expect(repo.events().at(-1).event).not.toBe('implementation_completed');
   });
 });

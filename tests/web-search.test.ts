@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { searchPolicy } from '../src/providers/api/search-policy.ts';
 import { ANSWER, never, refuse, useModels } from './support/mock-models.ts';
 import { read, useWorld } from './support/world.ts';
 
@@ -67,16 +68,21 @@ test('what a search brings back is filtered, cut short and made inert', async ()
   expect(read(result.transcript_path)).toContain('See (image removed) and vec![1].');
 });
 
-test('a model whose search goes wrong is asked again without, and the result says so', async () => {
+test('a model whose search goes wrong is asked again without, and a paused one is handed its turn back', async () => {
   const cases = {
     'anthropic-api:disabled': [refuse(400, 'Web search is not enabled'), /not enabled/],
     'anthropic-api:failing': [finding({ error: 'unavailable' }), /every search failed/],
     'anthropic-api:straying': [{ calls: [['bash', {}]] }, /a tool other than search/],
     'openai-api:chat-only': [refuse(404, 'No such route'), /HTTP 404/],
   };
-  models.reply = ({ model, body }) =>
-    body.tools && (cases[`anthropic-api:${model}`] ?? cases[`openai-api:${model}`])[0];
-  const result = await debate(`a,${Object.keys(cases)}`);
+  models.reply = ({ model, body }) => {
+    if (model === 'paused' && body.tools)
+      return body.messages.length === 1 ? finding({ pause: true }, 'Looking.') : finding();
+    return body.tools && (cases[`anthropic-api:${model}`] ?? cases[`openai-api:${model}`])[0];
+  };
+  const result = await debate(`a,anthropic-api:paused,${Object.keys(cases)}`);
+  expect(result.web_search.searches_by_provider['anthropic-api:paused']).toBe(2);
+  expect(models.to('paused')[1].text).toContain('"encrypted_content":"sealed"');
   expect(result.seats_unavailable).toEqual([]);
   expect(result.web_search.flags.unavailable).toEqual(
     Object.entries(cases).map(([provider, [, reason]]) => ({ provider, reason: expect.stringMatching(reason) })),
@@ -87,31 +93,25 @@ test('a model whose search goes wrong is asked again without, and the result say
     text: expect.stringContaining('do not claim to have searched'),
   });
   // The two replies that were paid for and not used count too.
-  expect(result.usage.est_input_tokens).toBeGreaterThan(6000);
+  expect(result.usage.est_input_tokens).toBeGreaterThan(8000);
 });
 
-test('a search that hangs is given up', async () => {
+test('a search that hangs is given up, and one that the settings forbid is not begun', async () => {
   models.reply = ({ body }) => body.tools && never();
-  const { web_search, seats_answered } = await debate('a,xai-api', { E3D_DEBATE_SEARCH_TIMEOUT_SEC: '0.3' });
+  const env = { E3D_DEBATE_SEARCH_TIMEOUT_SEC: '0.3', E3D_DEBATE_WEB_SEARCH_PROVIDERS: 'xai-api' };
+  const { web_search, seats_answered } = await debate('xai-api,openai-api', env);
   expect(seats_answered).toBe(2);
-  expect(web_search.flags.unavailable).toEqual([{ provider: 'xai-api', reason: 'timed out after 0.3 s' }]);
-});
-
-test("Claude's paused turn is handed back whole", async () => {
-  models.reply = ({ body }) => (body.messages.length === 1 ? finding({ pause: true }, 'Looking.') : finding());
-  const { web_search } = await debate('a,anthropic-api');
-  expect(web_search).toMatchObject({ searches_used: 2, flags: { unavailable: [] } });
-  expect(models.requests[1].text).toContain('"encrypted_content":"sealed"');
+  expect(searching().filter(({ vendor }) => vendor !== 'xai')).toEqual([]);
+  expect(web_search.flags.unavailable).toEqual([
+    { provider: 'xai-api', reason: 'timed out after 0.3 s' },
+    { provider: 'openai-api', reason: 'E3D_DEBATE_WEB_SEARCH_PROVIDERS leaves it out' },
+  ]);
 });
 
 test.each([
   ['E3D_DEBATE_SEARCH_DENY_DOMAINS', 'https://example.org/'],
   ['E3D_DEBATE_SEARCH_MAX_PER_CALL', 'many'],
   ['E3D_DEBATE_WEB_SEARCH', 'off'],
-  ['E3D_DEBATE_WEB_SEARCH_PROVIDERS', 'xai-api'],
-])('%s=%s turns search off', async (name, value) => {
-  const { web_search, seats_answered } = await debate('a,openai-api', { [name]: value });
-  expect(seats_answered).toBe(2);
-  expect(searching()).toEqual([]);
-  expect(web_search.flags.unavailable[0].reason).toContain(name);
+])('%s=%s forbids search', (name, value) => {
+  expect(() => searchPolicy('openai-api', { [name]: value })).toThrow(name);
 });
