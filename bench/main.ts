@@ -3,6 +3,7 @@ import { graphs, overhead, twelve } from './autopilot.ts';
 import { crowd, debate, help } from './debate.ts';
 import { fleet } from './fleet.ts';
 import { hosted } from './hosted.ts';
+import { interfaces } from './interfaces.ts';
 import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
 import { waiting, weeks } from './operations.ts';
@@ -24,6 +25,8 @@ const BENCHMARKS = {
   mcp,
   web,
   hosted,
+  interfaces,
+
   waiting,
   weeks,
 };
@@ -33,13 +36,23 @@ const show = (amount?: number, unit = 's'): string =>
   amount === undefined ? '' : `${amount.toFixed(unit === 'MB' ? 0 : amount < 0.1 ? 3 : 2)} ${unit}`;
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}\n`);
-console.log('| Figure | Measured | Limit | Ratio | Target |\n|---|---|---|---|---|');
-for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
-  if (wanted.length > 0 && !wanted.includes(name)) continue;
-  for (const { name, seconds, limit, target, unit } of await withRig(benchmark)) {
+const row = (...cells: string[]): void => console.log(`| ${cells.join(' | ')} |`);
+const HEADINGS = ['Figure', 'Measured', 'At ten times the size', 'Limit', 'Ratio', 'Target', 'Benchmark'];
+row(...HEADINGS);
+row(...HEADINGS.map(() => '---'));
+for (const [command, benchmark] of Object.entries(BENCHMARKS)) {
+  if (wanted.length > 0 && !wanted.includes(command)) continue;
+  for (const { name, seconds, tenfold, limit, target, unit } of await withRig(benchmark)) {
     const missed = target !== undefined && seconds > target ? ' (missed)' : '';
-    console.log(
-      `| ${name} | ${show(seconds, unit)} | ${show(limit)} | ${limit ? (seconds / limit).toFixed(2) : ''} | ${show(target, unit)}${missed} |`,
+    const ratios = [seconds, tenfold].flatMap((amount) => (limit && amount ? (amount / limit).toFixed(2) : []));
+    row(
+      name,
+      show(seconds, unit),
+      show(tenfold),
+      show(limit),
+      ratios.join(', '),
+      show(target, unit) + missed,
+      `\`${command}\``,
     );
   }
 }

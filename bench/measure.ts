@@ -11,6 +11,8 @@ export interface Figure {
   /** The least that the models' own time allows, where there is such a thing. */
   limit?: number;
   target?: number;
+  /** The same at ten times the size. */
+  tenfold?: number;
 }
 
 export interface Rig extends Scratch {

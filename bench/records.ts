@@ -38,8 +38,11 @@ function life(repo: string, run_id: string, head_sha: string, merge_sha: string)
 }
 
 /** The first idea's commits are real: a squash with no trailers, which only the ledger ties to its branch. */
-export async function largeLedger(rig: Rig, open = OPEN): Promise<{ repo: string; ids: string[] }> {
-  const repo = makeRepository(rig, join(rig.dir, 'ledger'), { 'app.txt': 'one\n' });
+export async function largeLedger(
+  rig: Rig,
+  { ideas = IDEAS, open = OPEN, files = {} } = {},
+): Promise<{ repo: string; ids: string[] }> {
+  const repo = makeRepository(rig, join(rig.dir, 'ledger'), { 'app.txt': 'one\n', ...files });
   const git = async (...args: string[]): Promise<string> =>
     (await execa('git', args, { cwd: repo, env: rig.env, extendEnv: false })).stdout;
   writeFileSync(join(repo, 'app.txt'), 'one\ntwo\n');
@@ -48,11 +51,11 @@ export async function largeLedger(rig: Rig, open = OPEN): Promise<{ repo: string
   await git('commit', '--amend', '--message', 'Squashed');
   const real = [head, await git('rev-parse', 'HEAD')];
 
-  const ids = Array.from({ length: IDEAS }, (_, index) => ideaIdOf(repo, 'run', `candidate-${index}`));
+  const ids = Array.from({ length: ideas }, (_, index) => ideaIdOf(repo, 'run', `candidate-${index}`));
   const lines = ids.flatMap((idea_id, index) => {
     const [tip = '', merge = ''] = index === 0 ? real : ['h', 'm'].map((salt) => sha256(salt + idea_id).slice(0, 40));
     const candidate = candidateSchema.parse({ title: `Idea number ${index}`, summary: 'Words. '.repeat(40) });
-    const later: Fields[] = index < IDEAS - open ? life(repo, `run-${index}`, tip, merge) : Array(9).fill(finding);
+    const later: Fields[] = index < ideas - open ? life(repo, `run-${index}`, tip, merge) : Array(9).fill(finding);
     const events: LedgerEvent[] = [];
     for (const fields of [{ event: 'idea_proposed', candidate } as const, ...later])
       events.push(chained(newEvent({ idea_id, actor: 'you@example.com', ...fields }), events));

@@ -1,24 +1,16 @@
-import { once } from 'node:events';
 import { basename } from 'node:path';
-import { execa } from 'execa';
-import { PILOT } from '../scripts/scratch.ts';
+import { openDashboard } from './doors.ts';
 import { type Figure, type Rig, sample, time } from './measure.ts';
 import { largeLedger } from './records.ts';
 
-const CREDENTIALS = { E3D_PILOT_WEB_AUTH_USER: 'bench', E3D_PILOT_WEB_AUTH_PASS: 'not-a-secret' };
-const headers = { authorization: `Basic ${btoa(Object.values(CREDENTIALS).join(':'))}` };
-
 /** Half of the ideas are merged, with ten events each, and half wait in the inbox. */
 export async function web(rig: Rig): Promise<Figure[]> {
-  const { repo, ids } = await largeLedger(rig, 5000);
+  const { repo, ids } = await largeLedger(rig, { open: 5000 });
   await rig.pilot(['ideas', 'rebuild'], repo);
-  const options = { cwd: repo, env: { ...rig.env, ...CREDENTIALS }, extendEnv: false, reject: false };
-  const server = execa(process.execPath, [PILOT, 'web', '--port', '0'], options);
+  const { ask, close } = await openDashboard(rig, repo);
   try {
-    const url = String(await once(server.stdout, 'data')).trim();
     async function get(path: string): Promise<void> {
-      const text = await (await fetch(`${url}/api${path}`, { headers })).text();
-      if (!text.includes('"idea_id"')) throw new Error(`${path} gave no idea: ${text}`);
+      if (!JSON.stringify(await ask(path)).includes('"idea_id"')) throw new Error(`${path} gave no idea`);
     }
     const pages = {
       'the inbox': '/inbox',
@@ -33,6 +25,6 @@ export async function web(rig: Rig): Promise<Figure[]> {
     }
     return figures;
   } finally {
-    server.kill();
+    close();
   }
 }
