@@ -28,6 +28,7 @@ describe('inert text', () => {
     for (const broken of [
       '@|ann, (@|org/team) and _@|bob_',
       'F|ixes #1, c|loses: o/r#2, **r|esolved** GH-3, f|ix [it](https://example.com/o/r/issues/4), r|eopens\n!5',
+      `c|loses${' '.repeat(400)}#1`,
       '<|img src=x> <|!-- hidden --> !|[](https://example.com/x.png) &|#64;ann &|commat;ann',
       '[|skip ci] [|ci skip]\ns|kip-checks: true\n/|approve',
       'Mail ann@example.com if a < b && c. See #1 for the prefix, then fix it! [Docs](/docs)\n/usr/bin',

@@ -1,4 +1,5 @@
 import { commitSubject } from '../core/commit-subject.ts';
+import { head } from '../core/discovery/facts.ts';
 import { UserError } from '../core/errors.ts';
 import { inert } from '../core/forge/inert.ts';
 import { illegality } from '../core/ideas/apply.ts';
@@ -6,7 +7,7 @@ import { approvedPull, drift, type Observation, type PullTarget } from '../core/
 import type { Ending } from '../core/job.ts';
 import { type MergeRequest, PIPELINE_REQUEST } from '../core/run.ts';
 import { oneLine, paragraphs } from '../core/text.ts';
-import type { Forge } from '../forge/forge.ts';
+import type { Forge, Squash } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
 import { trackIdea } from '../forge/tracking.ts';
 import { followsConvention } from '../git/commits.ts';
@@ -32,12 +33,14 @@ const STALE = 'stale.json';
 const requestOf = (job: Job): MergeRequest => job.readJson(PIPELINE_REQUEST);
 const repositoryOf = (job: Job): Promise<Repository> => openRepository(job.record.repo as string, job.env);
 
-function squashMessage({ idea, events }: IdeaHistory): string {
+function squashText(subject: string, { idea, events }: IdeaHistory): Pick<Squash, 'title' | 'message'> {
   const runs = events.flatMap(({ event, outcome }) =>
     event === 'implementation_completed' ? (outcome?.targets?.[0]?.run_id ?? []) : [],
   );
   const trailers = [`E3d-Idea: ${idea.idea_id}`, ...runs.map((run) => `E3d-Run: ${oneLine(run)}`)];
-  return paragraphs(inert(idea.summary?.trim().slice(0, 4000) ?? ''), trailers.join('\n'));
+  // As one text, since a closing keyword may end the subject and its issue begin the body.
+  const [title = '', ...body] = inert(`${subject}\n${head(idea.summary?.trim() ?? '', 4000)}`).split('\n');
+  return { title, message: paragraphs(body.join('\n'), trailers.join('\n')) };
 }
 
 /** Throws unless the pull request is what was approved: open, or merged at that very head by a try that was cut off. */
@@ -72,9 +75,9 @@ export async function mergePull(job: Job): Promise<void> {
     const type = (await followsConvention(repository.git, pull.headSha)) && 'feat';
     // A person may have given the pull request a better title.
     const subject = commitSubject((pull.number && pull.title) || history.idea.title || ideaId, type, 200);
-    const title = `${subject}${pull.number ? ` (#${pull.number})` : ''}`;
+    const { title, message } = squashText(subject, history);
     return forge
-      .merge(pull, { headSha: approved.head_sha, title, message: squashMessage(history) })
+      .merge(pull, { headSha: approved.head_sha, title: pull.number ? `${title} (#${pull.number})` : title, message })
       .catch(async (error) => {
         // A push may have come in between, or the merge may have been made and only its answer lost.
         const after = (await approvedOrThrow(job, forge)).pull;

@@ -1,4 +1,5 @@
 import { parseReview } from '../core/asks/execute.ts';
+import { head } from '../core/discovery/facts.ts';
 import { inert } from '../core/forge/inert.ts';
 import { changedLines, type FileChange } from '../core/guards.ts';
 import { shortSha } from '../core/ideas/pull.ts';
@@ -12,13 +13,17 @@ import { workspaceOf } from '../jobs/workspace.ts';
 import { jobTally } from '../spend/governor.ts';
 import { totalsOf } from '../spend/report.ts';
 import { requestOf } from './request.ts';
-import { objectionRecords } from './run-files.ts';
+import { objectionRecords, researchOf } from './run-files.ts';
 
 /** With these, the text stays under the 65,536 characters that GitHub allows. */
 const SUMMARY_CHARS = 8000;
+const RESEARCH_CHARS = 1000;
 const MOST_ITEMS = 15;
 
 const line = (text: string, limit = 400): string => inert(oneLine(text, limit));
+
+/** A heading or an open fence inside a quote cannot pass for our own text, or swallow it. */
+const quoted = (text: string): string => text && inert(text).replace(/^/gm, '> ');
 
 function list(items: string[]): string {
   const more = items.length > MOST_ITEMS ? [`and ${items.length - MOST_ITEMS} more`] : [];
@@ -37,13 +42,13 @@ function whatChanged(job: Job, changes: FileChange[]): string[] {
 }
 
 function howChecked(job: Job, { judgements, repairs }: RunRecord): (string | false)[] {
-  const { head, reviews } = judgements.at(-1) as Judgement;
+  const { head: commit, reviews } = judgements.at(-1) as Judgement;
   const { skippedReviewers } = requestOf(job);
   const verdicts = reviews.map(
     ({ provider, reply }) => `**${line(provider)}** approved: ${line(parseReview(job.read(reply)).reason)}`,
   );
   return [
-    `## How it was checked\n\nThese passed on ${shortSha(head)}${repairs > 0 ? `, after ${count(repairs, 'repair')}` : ''}. The commit after it adds only the audit files.`,
+    `## How it was checked\n\nThese passed on ${shortSha(commit)}${repairs > 0 ? `, after ${count(repairs, 'repair')}` : ''}. The commit after it adds only the audit files.`,
     fenced(
       workspaceOf(job)
         .verify.slice(0, MOST_ITEMS)
@@ -75,6 +80,7 @@ function howAgreed(job: Job, record: RunRecord): string[] {
 export function pullText(job: Job, record: RunRecord, changes: FileChange[], audit: Record<string, string>): string {
   const { summary, whyNew, issue, ideaId, revision } = requestOf(job);
   const { calls, usd, unknown_price_calls } = totalsOf(jobTally(job).rows.values());
+  const research = !revision && researchOf(job)?.trim();
   const opening = revision
     ? [
         revision.causes
@@ -82,7 +88,7 @@ export function pullText(job: Job, record: RunRecord, changes: FileChange[], aud
           : `Requested: ${line(revision.requests?.join('; ') ?? '', 2000)}`,
       ]
     : [
-        inert(summary.slice(0, SUMMARY_CHARS)),
+        quoted(head(summary.trim(), SUMMARY_CHARS)),
         whyNew && `**Why it is new:** ${line(whyNew, 1000)}`,
         issue ? `Closes #${issue}` : '',
       ];
@@ -92,6 +98,7 @@ export function pullText(job: Job, record: RunRecord, changes: FileChange[], aud
     ...whatChanged(job, changes),
     ...howChecked(job, record),
     ...howAgreed(job, record),
+    research && `## From the research\n\n${quoted(head(research, RESEARCH_CHARS))}`,
     `## Record\n\n${links.join(' · ')}`,
     `Run \`${job.id}\`: ${count(calls, 'model call')}${unknown_price_calls === 0 ? `, ${dollars(usd)}` : ''}. To merge it: \`e3d-pilot ideas approve-merge ${ideaId}\`, then \`e3d-pilot ideas merge ${ideaId}\`.`,
   );

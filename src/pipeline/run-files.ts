@@ -71,6 +71,9 @@ export function objectionRecords(job: Job, { negotiation }: RunRecord): ReturnTy
   );
 }
 
+/** A model's words as one field of a table, which a spreadsheet must not take for a formula or a quotation. */
+const cell = (text: string): string => oneLine(text).replace(/^[=+@"-]/, "'$&");
+
 /** Which model wrote which commit, in the columns of the original tool's executor and three more. */
 function coderFiles(job: Job): RunFiles {
   const columns = 'timestamp spec phase title provider model mode dry_run exit_status task commit files'.split(' ');
@@ -81,8 +84,8 @@ function coderFiles(job: Job): RunFiles {
     if (!summary) return [];
     const call = job.readJson<CallSuccess<null>>(besideReply(summary, 'json'));
     files[`e3d-code-state/summaries/${task}.md`] = job.read(summary);
-    const [phase, title] = [task.replace(/^phase-/, ''), oneLine(taskOf(job, task).title)];
-    const coder = [call.provider, call.model ?? '', 'run', '0', '0'];
+    const [phase, title] = [task.replace(/^phase-/, ''), cell(taskOf(job, task).title)];
+    const coder = [call.provider, cell(call.model ?? ''), 'run', '0', '0'];
     const made = changed ? [commit, JSON.stringify(paths[commit] ?? [])] : ['', '[]'];
     return [[writtenAt(job, summary), 'spec-final.md', phase, title, ...coder, task, ...made]];
   });
@@ -99,16 +102,21 @@ function reviewLog(job: Job, { judgements }: RunRecord): string {
   return paragraphs('# Review', ...rounds);
 }
 
-/** What the discovery run left. A link is passed over, since the folder may have come in a commit and these are published. */
-function sourceFiles(job: Job): RunFiles {
+/** A file that the discovery run left. A link is passed over, since the folder may have come in a commit and this is published. */
+function sourceFile(job: Job, name: string): string | undefined {
   const { sourceRun } = requestOf(job);
-  const read = (name: string): string | undefined => {
-    const path = sourceRun && join(runFolder(workspaceOf(job).repo, sourceRun), name);
-    return path && existsSync(path) && realpathSync(path) === path ? job.redact(readIfPresent(path) ?? '') : undefined;
-  };
-  // The facts above the research list local branches and commits, which may never have been pushed.
-  const research = /^## External Context$.*/ms.exec(read('findings.md') ?? '')?.[0];
-  return { 'findings.md': research && `# Findings\n\n${research}`, 'candidates.md': read('candidates.md') };
+  const path = sourceRun && join(runFolder(workspaceOf(job).repo, sourceRun), name);
+  return path && existsSync(path) && realpathSync(path) === path ? job.redact(readIfPresent(path) ?? '') : undefined;
+}
+
+/** The end of the findings. The facts above it list local branches and commits, which may never have been pushed. */
+export const researchOf = (job: Job): string | undefined =>
+  /^## External Context$\s*(.*)/ms.exec(sourceFile(job, 'findings.md') ?? '')?.[1];
+
+function sourceFiles(job: Job): RunFiles {
+  const research = researchOf(job);
+  const findings = research && `# Findings\n\n## External Context\n\n${research}`;
+  return { 'findings.md': findings, 'candidates.md': sourceFile(job, 'candidates.md') };
 }
 
 /** The run's own account of itself, under the original tool's names. */

@@ -13,7 +13,7 @@ const LIVE = new RegExp(
     String.raw`!(?=\[)`,
     String.raw`&(?=#?\w{1,32};)`,
     // A word that closes or reopens the issue named after it.
-    `(?<![a-z])(?=(?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?![a-z])[^]{0,300}?${ISSUE})[cfr]`,
+    `(?<![a-z])(?=(?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?![a-z])\\s*(?!\\s)[^]{0,300}?${ISSUE})[cfr]`,
     // In a commit message, these keep CI from running.
     String.raw`\[(?=(?:skip|no)[ -](?:ci|actions)\]|(?:ci|actions)[ -]skip\])`,
     '^s(?=kip-checks:)',
