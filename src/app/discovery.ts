@@ -27,7 +27,7 @@ import { requireAccess, resolveVoice, unavailableError, whyUnavailable } from '.
 import { randomHex } from '../system/digest.ts';
 import { homePath } from '../system/home.ts';
 import { withLock } from '../system/lock.ts';
-import type { Context } from './context.ts';
+import { type Context, loadClient } from './context.ts';
 import { checkerOf } from './dedup.ts';
 import { type Ground, groundFor } from './ground.ts';
 import { checkCanStart, newJob, redact, redactAll } from './new-job.ts';
@@ -136,6 +136,8 @@ export async function prepareDiscovery(context: Context, options: DiscoveryOptio
     panelsOf(context, ground, work),
     ground.lookAt(given, work),
     readLedger(context, ledger),
+    // While the providers and git answer.
+    loadClient(),
   ]);
   checkCanStart(context, panels.researchers.length + panels.ideators.length);
   await context.session();

@@ -36,9 +36,9 @@ export interface Ground {
 /** Ideation that follows stored findings reads the commit that they describe. */
 async function commitFor(repository: Repository, config: Config, runId: string | undefined, work: Work) {
   const described = runId && !work.discover && headOfRun(repository.root, runId);
-  await requireCommits(repository);
   const [base, sha] = await Promise.all([
-    baseOf(repository, config),
+    // A repository with no commits has no base branch either, and is told the better reason.
+    baseOf(repository, config).catch((error) => requireCommits(repository).then(() => Promise.reject(error))),
     described ? commitOf(repository.git, described) : undefined,
   ]);
   return { branch: base.branch, sha: sha ?? base.sha };

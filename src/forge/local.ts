@@ -14,6 +14,7 @@ import { conflicting, diverged, requireHead, requireOpen, requireOwnBranch } fro
 /** A published branch holds copies of a run's files, at the paths where the checkout has the ignored originals. */
 const RUNS = `${STATE_FOLDER}/runs`;
 const MERGE_MS = 180_000;
+const BRANCH_ONLY = { number: null, url: null, draft: false, fromFork: false };
 
 /** A "pull request" that is only a branch in the user's own repository. */
 export function localForge(repository: Repository, env: Env): Forge {
@@ -31,19 +32,8 @@ export function localForge(repository: Repository, env: Env): Forge {
     // A branch that has been reset to the base is in the base too, but its work is not.
     const emptied = tip && known && landing === tip && known !== tip && !(await landingIn(known));
     const mergeSha = (!emptied && landing) || null;
-    return {
-      number: null,
-      branch,
-      base,
-      url: null,
-      title: branch,
-      body: '',
-      state: mergeSha ? 'merged' : tip && !emptied ? 'open' : 'closed',
-      draft: false,
-      headSha: tip ?? knownHead ?? '',
-      mergeSha,
-      fromFork: false,
-    };
+    const state = mergeSha ? 'merged' : tip && !emptied ? 'open' : 'closed';
+    return { ...BRANCH_ONLY, branch, base, title: branch, body: '', state, headSha: tip ?? knownHead ?? '', mergeSha };
   }
 
   async function squashedTree(present: Pull, baseTip: string): Promise<string> {
@@ -83,7 +73,10 @@ export function localForge(repository: Repository, env: Env): Forge {
         state.tip !== commit &&
         (await fastForward(repository, env, branch, state, commit, { action: 'publish', expendable: RUNS }));
       if (problem) throw new UserError(`Cannot move the branch ${branch}: ${problem}. Set them aside, and try again.`);
-      return { pull: { ...(await pull({ number: null, branch, base })), title, body }, warnings: [] };
+      return {
+        pull: { ...BRANCH_ONLY, branch, base, title, body, state: 'open', headSha: commit, mergeSha: null },
+        warnings: [],
+      };
     },
 
     merge(ref, { headSha, title, message }) {

@@ -43,9 +43,8 @@ export interface ImplementResult extends Omit<ImplementationTarget, 'status'> {
 async function describeRun(job: Job, record: RunRecord): Promise<ImplementationTarget> {
   const { repo, baseSha } = workspaceOf(job);
   const { baseBranch, skippedReviewers } = requestOf(job);
-  const changes = await changesBetween(repositoryOf(job), baseSha, headOf(job));
+  const { pull, changes = await changesBetween(repositoryOf(job), baseSha, headOf(job)) } = publicationOf(job) ?? {};
   const judged = record.judgements.at(-1);
-  const pull = publicationOf(job)?.pull;
   return {
     repo,
     role: 'primary',

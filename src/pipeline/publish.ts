@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { commitSubject } from '../core/commit-subject.ts';
 import { UserError } from '../core/errors.ts';
+import type { FileChange } from '../core/guards.ts';
 import { type PullTarget, pullName } from '../core/ideas/pull.ts';
 import { type Judgement, MAIN_WORKTREE, type RunRecord, type Setback } from '../core/run.ts';
 import { paragraphs } from '../core/text.ts';
@@ -24,6 +25,7 @@ import { auditFiles, showFiles } from './run-files.ts';
 export interface Published {
   pull: PullTarget;
   text: string;
+  changes: FileChange[];
   warnings: string[];
   /** Why it is only a local branch, although the repository is on a forge. */
   attention?: string;
@@ -115,6 +117,7 @@ async function publish(job: Job, record: RunRecord, signal: AbortSignal): Promis
   return {
     pull: target,
     text,
+    changes,
     warnings,
     attention:
       forge.attention && `${forge.attention} Then "e3d-pilot ideas repair-run ${ideaId}" opens the pull request.`,

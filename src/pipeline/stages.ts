@@ -4,7 +4,7 @@ import { type ImplementInput, isBefore, type Judgement, MAIN_WORKTREE, type RunR
 import { TASKS } from '../core/task-graph.ts';
 import { guardTree } from '../executor/guard.ts';
 import { commitsOf, headOf } from '../executor/landed.ts';
-import { verifyCommit } from '../executor/verify.ts';
+import { checkoutStep, verifyCommit } from '../executor/verify.ts';
 import { checkOut, localStep, repositoryOf } from '../executor/worktrees.ts';
 import { changesBetween, patchBetween, pathsByCommit } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
@@ -71,6 +71,7 @@ export async function judgeResult(job: Job, leg: number, signal: AbortSignal): P
   const { baseSha, verify } = workspaceOf(job);
   const { git } = repositoryOf(job);
   const head = headOf(job);
+  const step = `verify-${leg}-${head.slice(0, 12)}`;
   const [stopped, overgrown, diff, trees, paths] = await Promise.all([
     guardTree(job, head),
     guardPull(job, head),
@@ -80,13 +81,13 @@ export async function judgeResult(job: Job, leg: number, signal: AbortSignal): P
       git,
       commitsOf(job).map(({ commit }) => commit),
     ),
+    job.once(checkoutStep(step), () => checkOut(job, MAIN_WORKTREE, head)),
   ]);
   job.writeJson(COMMIT_PATHS, paths);
   if (stopped ?? overgrown) return { stopped: (stopped ?? overgrown) as string };
   if (new Set(trees.split('\n')).size === 1) return { stopped: NO_CHANGE };
   if (diff.length > LIMITS.patchBytes) return { stopped: `the diff is larger than ${LIMITS.patchBytes / 2 ** 20} MB` };
 
-  const step = `verify-${leg}-${head.slice(0, 12)}`;
   const check = { step, worktree: MAIN_WORKTREE, commit: head, commands: verify };
   const verification = await verifyCommit(job, { ...check, heading: 'Verify', label: verify.join(', ') }, signal);
   await job.once(localStep(MAIN_WORKTREE, step), () => checkOut(job, MAIN_WORKTREE, head));
