@@ -1,7 +1,9 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
+import { fleetOf } from './support/fleet.ts';
 import { useHost } from './support/forges.ts';
+import { quickRepo, SMALL } from './support/ideas.ts';
 import { listen } from './support/listener.ts';
 import { draft, phase, verdict } from './support/script.ts';
 import { everythingIn, read, useWorld, write } from './support/world.ts';
@@ -21,29 +23,51 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
   beforeEach(() => void Object.assign(world.env, host.env));
 
   async function setUp(config = {}) {
-    const repo = world.repo({ config });
+    const repo = quickRepo(world, { config: { ...SMALL, ...config } });
     const hosted = await host.hosting(repo.path);
     const ideas = (...args) => repo.json(['ideas', ...args]);
     return { repo, hosted, ideas };
   }
   const coderCalls = () => world.calls().filter((call) => call.includes(' execute'));
 
-  test.runIf(backend === 'github')(
-    'opens the pull request of a run that stayed local for want of a token',
-    async () => {
-      const { repo, hosted, ideas } = await setUp();
-      const { id, result } = await repo.implement({ env: { GH_TOKEN: '', GITHUB_TOKEN: '' } });
+  if (backend === 'github') {
+    test('tells a person when a run waits or stays local for want of a token, and opens its pull request later', async () => {
+      const command = 'echo "$E3D_PILOT_EMAIL_SUBJECT" >> "$SHARED/subjects"; exit 1';
+      const notify = { email: { to: 'you@example.com', command }, webhook: { url: hook.url } };
+      const { repo, hosted, ideas } = await setUp({ notify });
+      const env = { GH_TOKEN: '', GITHUB_TOKEN: '' };
+      const { id } = await repo.implement({ flags: ['--stop-before', 'publish'], env });
+      const result = await repo.json(['ideas', 'resume', id], { env });
       expect(result).toMatchObject({
         publish_backend: 'local',
-        warnings: [expect.stringContaining(`repair-run ${id}`)],
+        warnings: [
+          expect.stringMatching(`no token.*repair-run ${id}`),
+          expect.stringMatching(/email notice was not sent/),
+        ],
       });
-      expect(await ideas('repair-run', id)).toMatchObject({
-        pr_number: 1,
-        final_pr_head_sha: result.final_pr_head_sha,
-      });
-      expect([await hosted.tip(result.branch), coderCalls().length]).toEqual([result.final_pr_head_sha, 1]);
-    },
-  );
+      expect(read(world.shared('subjects'))).toMatch(/waits for you\n.*\(needs-attention\)\n$/);
+      expect(hook.requests.map(({ body }) => JSON.parse(body).event)).toEqual(['waiting', 'published']);
+      const { final_pr_head_sha } = result;
+      expect(await ideas('repair-run', id)).toMatchObject({ pr_number: 1, final_pr_head_sha });
+      expect([await hosted.tip(result.branch), coderCalls().length]).toEqual([final_pr_head_sha, 1]);
+    });
+
+    test("offers no merge of a fleet's part alone, and starts no follow-up on it while the fleet is paused", async () => {
+      const { repo, hosted } = await setUp({ pr: { follow_up: true } });
+      const paths = [repo.path, world.repo({ config: SMALL }).path];
+      const fleet = fleetOf(world, paths);
+      const proposal = await fleet.ideas(['propose', 'Both', '--repos', paths.map((path) => basename(path)).join()]);
+      await fleet.ideas(['approve', proposal.result.idea_id, '--implement']);
+      expect((await repo.json(['status', '--repo', repo.path])).waiting).toEqual([]);
+
+      await hosted.comment(1, 'writer', 'Add a test.');
+      const started = async () => (await fleet.ideas(['sync', '--detach'])).result[0].targets[0].job_id;
+      const paused = write(fleet.state('paused'), '');
+      expect(await started()).toBeUndefined();
+      rmSync(paused);
+      await world.json(['jobs', 'cancel', await started()]);
+    });
+  }
 
   test('takes an idea to a merge on one pull request, past a refused push and two stale heads, and shows no token', async () => {
     const project_url = `${host.server.url}/orgs/acme/projects/7`;
@@ -204,20 +228,4 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     await ideas('sync');
     expect([repo.events().length, existsSync(world.shared('calls.log'))]).toEqual([recorded, false]);
   });
-});
-
-test('tells a person when a run waits, and when its work stayed local for want of a token', async () => {
-  const command = 'echo "$E3D_PILOT_EMAIL_SUBJECT" >> "$SHARED/subjects"; exit 1';
-  const repo = world.repo({
-    config: { notify: { email: { to: 'you@example.com', command }, webhook: { url: hook.url } } },
-  });
-  repo.git('remote', 'add', 'origin', `${hook.url}/acme/app.git`);
-  world.env.GITEA_URL = hook.url;
-  const { id } = await repo.implement({ flags: ['--stop-before', 'publish'] });
-  expect(await repo.json(['ideas', 'resume', id])).toMatchObject({
-    publish_backend: 'local',
-    warnings: [expect.stringMatching(/Set GITEA_TOKEN/), expect.stringMatching(/email notice was not sent/)],
-  });
-  expect(read(world.shared('subjects'))).toMatch(/waits for you\n.*\(needs-attention\)\n$/);
-  expect(hook.requests.map(({ body }) => JSON.parse(body).event)).toEqual(['waiting', 'published']);
 });

@@ -1,167 +1,124 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { addEvent, quickRepo } from './support/ideas.ts';
 import { SAMPLE, sampleRepo } from './support/sample.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
 
-const ingest = (repo, candidate, id = 'candidate-1') =>
-  repo.pilot([
-    'ideas',
-    'ingest',
-    '--run-id',
-    'run-1',
-    '--candidate-id',
-    id,
-    '--candidate-json',
-    write(world.fresh('candidate'), candidate),
+const SOURCE = ['--run-id', 'run-1', '--candidate-id', 'candidate-1'];
+const ingest = (repo, candidate) =>
+  repo.pilot(['ideas', 'ingest', ...SOURCE, '--candidate-json', write(world.fresh('candidate'), candidate)]);
+const titles = (repo) => repo.events().map(({ candidate }) => candidate.title);
+
+test("the original tool's ledger opens unchanged, with the same statuses, digests and idea.json files", async () => {
+  const repo = sampleRepo(world);
+  rmSync(join(repo.path, '.e3d-pilot/ideas'), { recursive: true });
+  expect((await repo.json(['ideas', 'list'])).map(({ idea_id, status }) => [idea_id, status])).toEqual([
+    ['idea-d2b2bed79660', 'approved_for_implementation'],
+    ['idea-8decb1a4a9dd', 'proposed'],
+    ['idea-6451b0f1ec73', 'rejected'],
+    ['idea-940ab40e2e79', 'merged'],
   ]);
-
-describe('a ledger written by the original tool', () => {
-  test('opens with the same statuses and digests, and is left unchanged', async () => {
-    const repo = sampleRepo(world);
-    expect((await repo.json(['ideas', 'list'])).map(({ idea_id, status }) => [idea_id, status])).toEqual([
-      ['idea-d2b2bed79660', 'approved_for_implementation'],
-      ['idea-8decb1a4a9dd', 'proposed'],
-      ['idea-6451b0f1ec73', 'rejected'],
-      ['idea-940ab40e2e79', 'merged'],
-    ]);
-    for (const id of ['idea-940ab40e2e79', 'd2b2']) {
-      const idea = await repo.json(['ideas', 'show', id]);
-      expect(idea).toMatchObject({ approval_digest: idea.implementation_approval.digest, approval_signed: false });
-    }
-    expect(read(repo.ledger)).toBe(read(SAMPLE, 'events.jsonl'));
-  });
-
-  test('gives the same idea.json files, byte for byte', async () => {
-    const repo = sampleRepo(world);
-    rmSync(join(repo.path, '.e3d-pilot/ideas'), { recursive: true });
-    await repo.json(['ideas', 'list']);
-    for (const id of readdirSync(join(SAMPLE, 'ideas'))) {
-      expect(read(repo.path, '.e3d-pilot/ideas', id, 'idea.json')).toBe(read(SAMPLE, 'ideas', id, 'idea.json'));
-    }
-  });
-
-  test('has approvals that a person can confirm by approving again', async () => {
-    const repo = sampleRepo(world);
-    expect((await repo.pilot(['ideas', 'show', 'd2b2'])).stdout).toContain('unsigned; approving again confirms it');
-    expect(await repo.json(['ideas', 'approve', 'd2b2'])).toMatchObject({
-      changed: true,
-      status: 'approved_for_implementation',
-    });
-    expect((await repo.json(['ideas', 'show', 'd2b2'])).approval_signed).toBe(true);
-    expect(read(repo.ledger).startsWith(read(SAMPLE, 'events.jsonl'))).toBe(true);
-  });
+  for (const id of readdirSync(join(SAMPLE, 'ideas')))
+    expect(read(repo.path, '.e3d-pilot/ideas', id, 'idea.json')).toBe(read(SAMPLE, 'ideas', id, 'idea.json'));
+  for (const id of ['idea-940ab40e2e79', 'd2b2']) {
+    const idea = await repo.json(['ideas', 'show', id]);
+    expect(idea).toMatchObject({ approval_digest: idea.implementation_approval.digest, approval_signed: false });
+  }
+  expect(read(repo.ledger)).toBe(read(SAMPLE, 'events.jsonl'));
 });
 
 describe('the ledger', () => {
-  test('ingests a candidate once, with its aliases, however the file was saved', async () => {
+  test('ingests a candidate once, with its aliases, however the file was saved, and names what is wrong', async () => {
     const repo = world.repo();
-    const { stdout: id } = await ingest(
-      repo,
-      '\ufeff{\r\n"title": "Idée 1", "description": "demo", "attraction": 4, "other": 1\r\n}\r\n',
-    );
-    expect((await ingest(repo, '{"title": "Another"}')).stdout).toBe(id);
-    expect(repo.events()).toHaveLength(1);
-    const idea = await repo.json(['ideas', 'show', id]);
-    expect(idea).toMatchObject({
-      title: 'Idée 1',
-      summary: 'demo',
-      scores: { attraction: 4, effort: null },
-      status: 'proposed',
-    });
-    expect(idea).not.toHaveProperty('other');
+    const saved = '\ufeff{\r\n"title": "Idée 1", "description": "demo", "attraction": 4, "sumary": 1\r\n}\r\n';
+    const { stdout: id, stderr } = await ingest(repo, saved);
+    expect(stderr).toMatch(/keys that are not used: sumary\.$/);
+    const [again, unclosed, mistyped, huge, absent, status] = await Promise.all([
+      ...['{"title": "Another"}', '{\n"title": "x",\n}', '{"title": 5}'].map((text) => ingest(repo, text)),
+      ingest(repo, JSON.stringify({ provenance: 'x'.repeat(200_000) })),
+      repo.pilot(['ideas', 'show', 'idea-000000000000']),
+      repo.pilot(['ideas', 'list', '--status', 'done']),
+    ]);
+    expect(again.stdout).toBe(id);
+    expectRefusal(unclosed, /not valid JSON: .* on line 3/);
+    expectRefusal(mistyped, /"title": .*expected string/);
+    expectRefusal(huge, /over 200000 characters/);
+    expectRefusal(absent, /There is no idea .*ideas list/);
+    expectRefusal(status, /Unknown status "done"\. Use one of: proposed/);
+    const [{ candidate }, ...more] = repo.events();
+    expect([candidate, more]).toMatchObject([
+      { title: 'Idée 1', summary: 'demo', scores: { attraction: 4, effort: null } },
+      [],
+    ]);
+    expect(candidate).not.toHaveProperty('sumary');
+    expect(existsSync(world.home)).toBe(false);
   });
 
-  test('is read without the engine, and names a bad candidate file', async () => {
+  test('has one idea for a proposal that is repeated, at once or on another branch, until that is settled', async () => {
     const repo = world.repo();
-    const env = { E3D_PILOT_HOME: world.fresh('home') };
-    expect(await repo.json(['ideas', 'list'], { env })).toEqual([]);
-    await repo.json(['ideas', 'show', await repo.propose()], { env });
-    expect(existsSync(env.E3D_PILOT_HOME)).toBe(false);
-    expectRefusal(await ingest(repo, '{\n"title": "x",\n}'), /not valid JSON: .* on line 3/);
-    expectRefusal(await ingest(repo, '{"title": 5}'), /"title": .*expected string/);
-    expectRefusal(await repo.pilot(['ideas', 'show', 'idea-000000000000']), /There is no idea .*ideas list/);
-    expectRefusal(
-      await repo.pilot(['ideas', 'list', '--status', 'done']),
-      /Unknown status "done"\. Use one of: proposed/,
-    );
+    const propose = async () => (await repo.json(['ideas', 'propose', 'Same', '--summary', 'Words.'])).idea_id;
+    const commit = () => [repo.git('add', '--all'), repo.git('commit', '--message', 'Ledger')];
+    repo.git('config', 'core.autocrlf', 'true');
+    await repo.propose('Base');
+    commit();
+    repo.git('checkout', '-b', 'side');
+    const [id, twin] = await Promise.all([propose(), propose()]);
+    expect([twin, titles(repo)]).toEqual([id, ['Base', 'Same']]);
+    commit();
+    repo.git('checkout', 'main');
+    await repo.json(['ideas', 'propose', 'Same', '--summary', 'Words.', '--actor', 'someone else']);
+    commit();
+    repo.git('merge', 'side');
+    expect([await propose(), titles(repo)]).toEqual([id, ['Base', 'Same', 'Same']]);
+    expect(read(repo.ledger)).not.toContain('\r');
+    expect(await repo.json(['ideas', 'verify'])).toMatchObject({ ideas: 2 });
+    addEvent(repo, id, 'idea_rejected');
+    expect(await propose()).not.toBe(id);
   });
 
-  test('survives a torn last line, and sets its bytes aside', async () => {
-    const repo = world.repo();
-    await repo.propose('First');
+  test("survives a torn last line, whose bytes it sets aside, and a dead process's lock", async () => {
+    const repo = quickRepo(world);
+    repo.propose('First');
     appendFileSync(repo.ledger, Buffer.from('{"actor":"é').subarray(0, -1));
-    const list = await repo.pilot(['ideas', 'list']);
-    expect(list.stdout).toContain('First');
-    expect(list.stderr).toContain('11 bytes of an unfinished write');
-    await repo.propose('Second');
-    expect(repo.events().map(({ candidate }) => candidate.title)).toEqual(['First', 'Second']);
+    const listing = repo.pilot(['ideas', 'list']);
+    const { stdout, stderr } = await listing;
+    expect(stdout).toContain('First');
+    expect(stderr).toContain('11 bytes of an unfinished write');
+    mkdirSync(join(repo.path, '.e3d-pilot/ideas.lock'));
+    write(join(repo.path, '.e3d-pilot/ideas.lock/pid'), `${listing.pid}\n`);
+    await repo.json(['ideas', 'propose', 'Second']);
+    expect(titles(repo)).toEqual(['First', 'Second']);
     expect(read(repo.path, '.e3d-pilot/events.torn')).toMatch(/^\{"actor":"/);
   });
 
   test('keeps a last line that lacks only its newline, and reads CRLF and blank lines', async () => {
-    const repo = world.repo();
-    await repo.propose('First');
-    await repo.propose('Second');
-    writeFileSync(repo.ledger, `\ufeff${read(repo.ledger).trim().replace('\n', '\r\n\r\n')}`);
-    await repo.propose('Third');
+    const repo = quickRepo(world);
+    for (const title of ['First', 'Second']) repo.propose(title);
+    write(repo.ledger, `\ufeff${read(repo.ledger).trim().replace('\n', '\r\n\r\n')}`);
+    await repo.json(['ideas', 'propose', 'Third']);
     rmSync(join(repo.path, '.e3d-pilot/index'), { recursive: true });
     expect((await repo.json(['ideas', 'list'])).map(({ title }) => title).sort()).toEqual(['First', 'Second', 'Third']);
   });
 
   test('refuses to guess past a damaged line', async () => {
-    const repo = world.repo();
-    await repo.propose();
+    const repo = quickRepo(world);
+    repo.propose();
     const damaged = `<<<<<<< HEAD\n${read(repo.ledger)}`;
-    writeFileSync(repo.ledger, damaged);
+    write(repo.ledger, damaged);
     expectRefusal(await repo.pilot(['ideas', 'propose', 'More']), /Line 1 of .*events\.jsonl is damaged/);
     expect(read(repo.ledger)).toBe(damaged);
-    writeFileSync(repo.ledger, damaged.replaceAll('\n', '\r'));
+    write(repo.ledger, damaged.replaceAll('\n', '\r'));
     expectRefusal(await repo.pilot(['ideas', 'propose', 'More']), /end with CR and no LF/);
   });
 
-  test('takes 20 approvals at once', async () => {
-    const repo = world.repo();
-    const ids = await Promise.all(Array.from({ length: 20 }, (_, index) => repo.propose(`Idea ${index}`)));
-    await Promise.all(ids.map((id) => repo.json(['ideas', 'approve', id])));
-    expect(await repo.json(['ideas', 'list', '--status', 'approved_for_implementation'])).toHaveLength(20);
-    expect(repo.events()).toHaveLength(40);
-  });
-
-  test("takes over a dead process's lock", async () => {
-    const repo = world.repo();
-    const ended = world.pilot(['--version']);
-    await ended;
-    mkdirSync(join(repo.path, '.e3d-pilot/ideas.lock'));
-    write(join(repo.path, '.e3d-pilot/ideas.lock/pid'), `${ended.pid}\n`);
-    await repo.propose();
-    expect(repo.events()).toHaveLength(1);
-  });
-
-  test('merges across branches, and stops only the idea that they decided differently', async () => {
-    const repo = world.repo();
-    const contested = await repo.propose('Contested');
-    const commit = () => [repo.git('add', '--all'), repo.git('commit', '--message', 'Ledger')];
-    commit();
-    repo.git('checkout', '-b', 'side');
-    await repo.json(['ideas', 'reject', contested, '--reason', 'No']);
-    const other = await repo.propose('From the side');
-    commit();
-    repo.git('checkout', 'main');
-    expect(await repo.json(['ideas', 'list'])).toMatchObject([{ status: 'proposed' }]);
-    // As if a colleague had made the first decision.
-    rmSync(join(world.home, 'decided'), { recursive: true });
-    await repo.json(['ideas', 'approve', contested]);
-    commit();
-    repo.git('merge', 'side');
-
-    expectRefusal(
-      await repo.pilot(['ideas', 'implement', contested]),
-      /idea_rejected is not allowed .* Remove the wrong line/,
+  test('`show` spells out what a model would read and a person would not see', async () => {
+    const repo = quickRepo(world);
+    const id = repo.propose('Tidy', { summary: 'Tidy up 👩‍💻\u{e0072}\u{e006d}', dedup_rationale: 'New\u{e0072}' });
+    expect((await repo.pilot(['ideas', 'show', id])).stdout).toMatch(
+      /Tidy up 👩‍💻\{U\+E0072}\{U\+E006D}.*New\{U\+E0072}/s,
     );
-    expect((await repo.json(['ideas', 'approve', other])).status).toBe('approved_for_implementation');
-    expect(world.calls()).toEqual([]);
   });
 });

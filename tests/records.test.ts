@@ -1,6 +1,8 @@
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { Ledger } from '../src/ledger/ledger.ts';
+import { addEvent, quickRepo } from './support/ideas.ts';
 import { MERGED, sampleRepo } from './support/sample.ts';
 import { expectRefusal, read, useWorld } from './support/world.ts';
 
@@ -18,20 +20,23 @@ const editLines = (repo, edit) =>
 
 async function problems(repo) {
   const { stdout, exitCode } = await repo.pilot(['ideas', 'verify', '--json']);
-  const found = JSON.parse(stdout).problems.map(({ kind, line }) => [kind, line].join(' ').trim());
+  const found = named(JSON.parse(stdout));
   expect(exitCode).toBe(found.length > 0 ? 1 : 0);
   return found;
 }
 
+const named = ({ problems }) => problems.map(({ kind, line }) => [kind, line].join(' ').trim());
+
 describe('records that pass no gate', () => {
   test('notes come back as context and as a handoff, without secrets or an engine', async () => {
-    const repo = world.repo();
-    const { idea_id: id } = await repo.json(['ideas', 'propose', 'Cache pages', '--summary', 'Fast.\n\nDecisions']);
+    const repo = quickRepo(world);
+    const id = repo.propose('Cache pages', { summary: 'Fast.\n\nDecisions' });
     const env = { MY_TOKEN: 'hunter2-hunter2' };
     const note = (...args) => repo.json(['ideas', 'note', id.slice(0, 9), ...args], { env });
     await note('--decision', 'Read-only first\r\nSTATUS', '--evidence', 'docs/why.md', '--actor', 'ann');
     await note('It took hunter2-hunter2', '--evidence', 'https://x.test/?key=hunter2-hunter2');
-    await Promise.all([1, 2, 3, 4, 5].map((number) => note(`Finding ${number}`)));
+    for (const number of [1, 2, 3, 4, 5])
+      addEvent(repo, id, 'note_appended', { kind: 'finding', text: `Finding ${number}` });
 
     expect(read(repo.ledger)).not.toContain('hunter2');
     const context = await repo.json(['ideas', 'context', id]);
@@ -104,15 +109,15 @@ describe('records that pass no gate', () => {
 });
 
 describe('ideas verify', () => {
-  test("names each line that was edited, removed or damaged, the original tool's included", async () => {
+  test("names each line that was edited, removed, inserted or damaged, the original tool's included", async () => {
     const repo = justMerged();
     for (const text of ['one', 'two', 'three']) await repo.json(['ideas', 'note', MERGED, text]);
     expect(await repo.json(['ideas', 'verify'])).toMatchObject({ ok: true, ideas: 3, events: 16, chained: 3 });
     const sound = read(repo.ledger);
-    const given = (edit) => {
+    const given = async (edit, committed = '') => {
       writeFileSync(repo.ledger, sound);
       editLines(repo, edit);
-      return problems(repo);
+      return named(await new Ledger(repo.path).verify(Buffer.from(committed)));
     };
     const replacing = (from, to) => (lines) => lines.map((line) => line.replace(from, to));
     expect(await given(replacing('"three"', '"four"'))).toEqual(['edited 16']);
@@ -122,6 +127,12 @@ describe('ideas verify', () => {
     expect(await given((lines) => lines.toSpliced(14, 2, lines[15], lines[14]))).toEqual(['moved 16']);
     const altered = (lines) => lines.toSpliced(4, 0, lines[4].replace('Build it', 'Do not'));
     expect(await given(altered)).toEqual(['edited 5']);
+    const note = (lines) => JSON.stringify({ ...JSON.parse(lines[15]), event_id: 'evt-new', chain: undefined });
+    expect(await given((lines) => lines.toSpliced(14, 0, note(lines)))).toEqual(['inserted 15']);
+    expect(await given((lines) => [...lines, note(lines)])).toEqual(['inserted 17']);
+    expect(await given((lines) => [...lines, note(lines)], read(repo.ledger))).toEqual([]);
+    expect(await given((lines) => lines.toSpliced(14, 1), sound)).toEqual(['removed 15']);
+    expect(await given((lines) => lines.with(2, lines[2].replace('"system"', '"me"')), sound)).toEqual(['edited 3']);
     expect(await given((lines) => lines.toSpliced(11, 1))).toEqual(['conflict 12', 'removed 13']);
     expect(await given((lines) => ['<<<<<<<', ...lines, 'null'])).toEqual(['damaged 1', 'damaged 18']);
     expect((await repo.pilot(['ideas', 'verify'])).stdout).toContain('events.jsonl:1: it is not JSON');
@@ -130,12 +141,12 @@ describe('ideas verify', () => {
     expect(await problems(repo)).toEqual(['torn']);
   });
 
-  test('accepts a union merge, and then holds both branches in the chain', async () => {
-    const repo = world.repo();
-    const shared = await repo.propose('Shared');
+  test('accepts a union merge, holds both branches in the chain, and finds by git what was cut off', async () => {
+    const repo = quickRepo(world);
+    const shared = repo.propose('Shared');
     const work = async (name) => {
       await repo.json(['ideas', 'note', shared, `on ${name}`]);
-      await repo.propose(name);
+      repo.propose(name);
       repo.git('add', '--all');
       repo.git('commit', '--message', name);
     };
@@ -149,6 +160,9 @@ describe('ideas verify', () => {
     expect(await problems(repo)).toEqual([]);
     editLines(repo, (lines) => lines.filter((line) => !line.includes('on main')));
     expect(await problems(repo)).toEqual(['removed 7']);
+    repo.git('commit', '--all', '--message', 'Tidy');
+    editLines(repo, (lines) => lines.slice(0, -2));
+    expect(await problems(repo)).toEqual(['removed', 'removed']);
   });
 
   test("counts a merge once when other clones' syncs saw it too, in any order", async () => {

@@ -2,6 +2,7 @@ import { defineQuery, setCurrentDetails, setHandler } from '@temporalio/workflow
 import type { CallResult, Ending, Ref } from '../src/core/job.ts';
 import {
   type ImplementInput,
+  isDailyCap,
   type Judgement,
   MAIN_WORKTREE,
   nameOfStage,
@@ -38,8 +39,14 @@ function stagesOf(input: ImplementInput, record: RunRecord): Record<Stage, () =>
   const { negotiation, judgements } = record;
   const reading = { job, worktree: MAIN_WORKTREE };
 
+  function waitIfCapped(results: CallResult[]): void {
+    for (const result of results)
+      if (!result.ok && result.kind === 'budget' && isDailyCap(result.reason)) waitFor(record, 'budget', result.reason);
+  }
+
   /** Silence is not approval. */
   function requireAnswers(results: Verdict[]): void {
+    waitIfCapped(results);
     const silent = results.flatMap((result) =>
       result.ok ? [] : [`${result.provider} gave no verdict (${result.reason})`],
     );
@@ -64,6 +71,7 @@ function stagesOf(input: ImplementInput, record: RunRecord): Record<Stage, () =>
         provider: drafter,
         heading: number === 1 ? 'Draft' : `Draft ${number}`,
       });
+      waitIfCapped([result]);
       if (!result.ok) stop(`${drafter} gave no spec (${result.reason})`);
       if (result.brief.tooLarge) {
         record.refusals++;
@@ -98,6 +106,7 @@ function stagesOf(input: ImplementInput, record: RunRecord): Record<Stage, () =>
 
     async execute() {
       const { failures, halt } = signed(await (await startGraph({ job, parallel: CODERS })).result());
+      if (halt && isDailyCap(halt) && failures.length === 0) waitFor(record, 'budget', halt);
       if (halt || failures.length > 0) stop([...failures, halt].filter(Boolean).join('; '));
       return 'verify';
     },

@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import type { Observation } from '../core/ideas/pull.ts';
-import { isMergeSigned, MERGEABLE } from '../fleet/gates.ts';
+import { MERGEABLE } from '../fleet/gates.ts';
 import { eventsAfter } from '../fleet/observe.ts';
 import type { Part } from '../fleet/parts.ts';
+import { isMergeSigned } from '../ledger/identity.ts';
 import { isPaused } from '../ledger/layout.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';

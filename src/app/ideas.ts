@@ -1,13 +1,14 @@
+import { relative } from 'node:path';
 import { STATUSES } from '../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { order } from '../core/provenance/order.ts';
-import { approvalDigest, isApprovalSigned } from '../ledger/identity.ts';
+import { approvalDigest, isApprovalSigned, issueOf } from '../ledger/identity.ts';
 import { conflictMessage, type LedgerView } from '../ledger/ledger.ts';
 import { type IdeaSummary, summarize } from '../ledger/summary.ts';
 import type { LedgerCheck } from '../ledger/verify.ts';
 import { signerIfPresent } from '../system/signer.ts';
 import type { Context } from './context.ts';
-import { caughtUp, findIdea, ledgerFor, oneOf, type RepoOption, readLedger } from './repository.ts';
+import { caughtUp, findIdea, gitAt, ledgerFor, oneOf, type RepoOption, readLedger } from './repository.ts';
 
 export interface IdeaFilter extends RepoOption {
   status?: string;
@@ -60,6 +61,8 @@ export interface IdeaDetail extends Idea {
   approval_digest: string;
   /** Null when there is no approval. */
   approval_signed: boolean | null;
+  /** The issue that its merge will close. */
+  closes_issue: number | null;
 }
 
 export async function showIdea(context: Context, options: RepoOption & { id: string }): Promise<IdeaDetail> {
@@ -68,7 +71,13 @@ export async function showIdea(context: Context, options: RepoOption & { id: str
   if (conflict) context.say(conflict);
   const { idea, events } = history;
   const approval_signed = idea.implementation_approval && isApprovalSigned(idea, events, signerIfPresent(context.env));
-  return { ...idea, events, approval_digest: approvalDigest(idea), approval_signed };
+  return {
+    ...idea,
+    events,
+    approval_digest: approvalDigest(idea),
+    approval_signed,
+    closes_issue: issueOf(idea) ?? null,
+  };
 }
 
 export interface IdeaContext
@@ -92,5 +101,11 @@ export async function rebuildIdeas(context: Context, options: RepoOption): Promi
 }
 
 export async function verifyLedger(context: Context, options: RepoOption): Promise<LedgerCheck> {
-  return (await ledgerFor(context, options)).verify();
+  const ledger = await ledgerFor(context, options);
+  // A ledger may never have been committed, and a fleet's may be in no repository.
+  const committed = await gitAt(
+    context,
+    ledger,
+  )(['cat-file', 'blob', `HEAD:./${relative(ledger.repo, ledger.file)}`]).catch(() => '');
+  return ledger.verify(Buffer.from(committed));
 }

@@ -23,6 +23,7 @@ import { idStamp, oneLine } from '../core/text.ts';
 import { openForge } from '../forge/open.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
+import { issueOf } from '../ledger/identity.ts';
 import type { ImplementResult } from '../pipeline/close.ts';
 import { jobOfRun, runsOf } from '../pipeline/runs.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
@@ -81,12 +82,17 @@ function feedbackOn({ idea, events, gate }: Case): string | undefined {
   return [...asked, before, output].filter(Boolean).join('\n\n') || undefined;
 }
 
-function originOf({ provenance, source_run_id = '' }: Idea): Pick<PipelineRequest, 'issue' | 'sourceRun'> {
-  const issue = (provenance as { issue?: { number?: number } } | null)?.issue?.number;
-  return {
-    issue: Number.isInteger(issue) ? issue : undefined,
-    sourceRun: /^\w[\w.-]*$/.test(source_run_id) ? source_run_id : undefined,
-  };
+/** Where the run's work begins: at the head of the idea's pull request if it has one, or else at the base branch's tip. */
+async function startOf(subject: Case, config: Config, causes: string[] | undefined) {
+  const { context, repository, events } = subject;
+  const known = pullIn(events);
+  const [forge] = await Promise.all([
+    openForge(repository, context.env, known?.publish_backend ?? config.pr.backend),
+    requireCommits(repository),
+  ]);
+  if (!known) return { forge, base: await baseOf(repository, config, forge) };
+  const revision = { ...(await revisionOf(subject, forge, known)), causes, requests: requestsIn(events) };
+  return { forge, revision, base: { branch: revision.pull.base_branch, sha: revision.pull.head_sha } };
 }
 
 /** Checks everything that an implementation needs, and fixes its config in a job that waits to be accepted. */
@@ -95,35 +101,27 @@ export async function prepareImplementation(
   options: RunOptions,
   followUp?: { feedback: string; causes: string[] },
 ): Promise<Job> {
-  const { context, repository, idea, events, actor, digest } = subject;
+  const { context, repository, idea, actor, digest } = subject;
   const { env, say } = context;
   const config = loadConfig(repository.root);
-  const known = pullIn(events);
-  const [crew, forge, pinned] = await Promise.all([
+  const [crew, { forge, revision, base }, pinned] = await Promise.all([
     crewOf(context, config),
-    openForge(repository, env, known?.publish_backend ?? config.pr.backend),
+    startOf(subject, config, followUp?.causes),
     pinnedBase(repository, idea),
-    requireCommits(repository),
   ]);
-  const revision = known && {
-    ...(await revisionOf(subject, forge, known)),
-    causes: followUp?.causes,
-    requests: requestsIn(events),
-  };
-  const base = revision
-    ? { branch: revision.pull.base_branch, sha: revision.pull.head_sha }
-    : await baseOf(repository, config, forge);
   const baseSha = (revision ? undefined : pinned) ?? base.sha;
   const workspace = await describeWorkspace(repository, config, baseSha, guardSettings(config, DEFAULT_CEILINGS));
   const verify = await verifyCommands(context, repository, config, workspace);
   const { negotiators, reviewers } = crew.panel;
   checkCanStart(context, 1 + reviewers.length + (revision ? 0 : 1 + negotiators.length));
   await checkDayHasRoom(context, config);
-  const bwrap = await chooseSandbox(env, say);
-  const spec = revision && (await specOnBranch(subject, baseSha));
+  const [bwrap, spec] = await Promise.all([
+    chooseSandbox(env, say),
+    revision && specOnBranch(subject, baseSha),
+    context.session(),
+  ]);
   if (forge.attention) say(forge.attention);
 
-  await context.session();
   say(`Starting from ${revision?.pull.branch ?? base.branch} at ${shortSha(baseSha)}.`);
   const { idea_id } = idea;
   const title = idea.title ?? idea_id;
@@ -144,7 +142,8 @@ export async function prepareImplementation(
     title,
     summary: idea.summary ?? '',
     whyNew: idea.dedup_rationale ?? undefined,
-    ...originOf(idea),
+    issue: issueOf(idea),
+    sourceRun: /^\w[\w.-]*$/.exec(idea.source_run_id ?? '')?.[0],
     mirror: options.mirror,
     background: options.background && redact(context, options.background),
     feedback: followUp ? redact(context, followUp.feedback) : feedbackOn(subject),

@@ -18,6 +18,7 @@ const COMMANDS = {
   deadlock: 'ideas resume',
   plan: 'ideas resume',
   'no-verdict': 'ideas resume',
+  budget: 'ideas resume',
   autopilot: 'autopilot resume',
   failed: 'ideas show',
   implement: 'ideas implement',
@@ -36,7 +37,12 @@ const BY_STATUS: Partial<Record<Status, Need>> = {
   merge_failed: 'failed',
   partially_merged: 'failed',
 };
-const BY_WAIT: Record<Waiting['for'], Need> = { 'go-ahead': 'plan', agreement: 'deadlock', verdict: 'no-verdict' };
+const BY_WAIT: Record<Waiting['for'], Need> = {
+  'go-ahead': 'plan',
+  agreement: 'deadlock',
+  verdict: 'no-verdict',
+  budget: 'budget',
+};
 
 export interface InboxItem<Place extends RepoOption = RepoOption> {
   need: Need;
@@ -101,10 +107,11 @@ export async function inboxOf<Place extends RepoOption>(context: Context, places
   const { found, unreadable } = await acrossPlaces(places, async (place) =>
     (await Promise.all([waitingIdeas(context, place), waitingAutopilot(context, place)])).flat(),
   );
-  // A part of a cross-repo idea is dealt with through the whole, where that is listed.
+  // A part of a cross-repo idea is dealt with through the whole, where that is listed, and is never merged alone.
   const wholes = new Set(found.flatMap(({ idea_id }) => (idea_id ? memberRun(idea_id) : [])));
   const items = found
     .filter(({ source_run_id = '' }) => !wholes.has(source_run_id))
+    .filter(({ need, source_run_id }) => !(need.endsWith('merge') && source_run_id?.startsWith(memberRun('idea-'))))
     .sort((one, other) => order(other.since, one.since));
   return { items: NEEDS.flatMap((need) => items.filter((item) => item.need === need)), unreadable };
 }

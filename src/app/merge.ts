@@ -1,13 +1,19 @@
 import { UserError } from '../core/errors.ts';
-import { approvedPull, drift, type PullTarget, pullIn, pullName, shortSha } from '../core/ideas/pull.ts';
+import {
+  approvedPull,
+  drift,
+  type KnownPull,
+  type PullTarget,
+  pullIn,
+  pullName,
+  shortSha,
+} from '../core/ideas/pull.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { type MergeRequest, PIPELINE_REQUEST } from '../core/run.ts';
 import { idStamp, oneLine } from '../core/text.ts';
 import { openForge } from '../forge/open.ts';
 import type { Job } from '../jobs/job.ts';
-import { isSigned } from '../ledger/identity.ts';
-import { refusal } from '../pipeline/gates/ruling.ts';
-import { requireCurrent } from '../pipeline/memory.ts';
+import { isMergeSigned } from '../ledger/identity.ts';
 import type { MergeResult } from '../pipeline/merge.ts';
 import { observeOpen } from '../pipeline/observe.ts';
 import { liveMerge } from '../pipeline/runs.ts';
@@ -36,12 +42,11 @@ function requireSeen({ head_sha, ...pull }: PullTarget, { headSha: given, base }
 
 /** Finds the pull request as the person saw it, and takes it out of draft. Returns what the gate needs to approve it. */
 async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge', options: MergeOptions) {
-  const { context, repository, idea, events } = subject;
-  requireCurrent(subject.gate, events);
-  const known = pullIn(events);
-  if (!known) throw refusal('approve the merge of', idea);
-  const wish = { signal, seen: known.head_sha, approves: signal === 'merge' };
-  tryGate(subject, { ...wish, pull: known });
+  const { context, repository, events } = subject;
+  const approves = signal === 'merge';
+  tryGate(subject, { signal, approves, pull: pullIn(events) });
+  // The gate has refused an idea without one.
+  const known = pullIn(events) as KnownPull;
   const forge = await openForge(repository, context.env, known.publish_backend);
   const { pull, target, checks } = await observeOpen(forge, known);
   requireSeen(target, options);
@@ -56,7 +61,7 @@ async function readyForApproval(subject: Case, signal: 'approve-merge' | 'merge'
   const failed = checks.filter(({ state }) => state === 'failed').map(({ name }) => name);
   if (failed.length > 0) context.say(`These checks have failed: ${oneLine(failed.join(', '))}.`);
   if (pull.draft) await forge.markReady(pull);
-  return { ...wish, pull: target };
+  return { signal, approves, seen: known.head_sha, pull: target };
 }
 
 /** The second gate. The approval holds for one pull request, base and head. */
@@ -87,30 +92,23 @@ function prepareMerge(
 /** Starts the merge of what was approved. */
 export async function mergeIdea(context: Context, options: MergeOptions): Promise<DecisionResult> {
   const subject = await openCase(context, options);
-  const { idea, events, gate } = subject;
+  const { idea, gate } = subject;
   const live = liveMerge(gate.home, idea.idea_id);
   if (live) return { ...asItStands(subject), job_id: live.id };
   const { approval, tracking } = loadOptionalConfig(gate.repo);
-  requireCurrent(gate, events);
   const standing = idea.status === 'approved_for_merge' ? approvedPull(idea) : undefined;
-  if (!standing && approval.merge_required) throw refusal('merge', idea);
   if (standing) requireSeen(standing, options);
-  if (
-    standing &&
-    !isSigned(
-      events.find(({ event_id }) => event_id === idea.merge_approval?.event_id),
-      gate.signer,
-    )
-  ) {
-    context.say(
-      `The merge approval by ${idea.merge_approval?.actor} is not signed by this home folder. It is honoured because you asked for this merge.`,
-    );
-  }
-  const wish = standing
-    ? ({ signal: 'merge', pull: standing } as const)
-    : await readyForApproval(subject, 'merge', options);
+  const wish =
+    standing || approval.merge_required
+      ? ({ signal: 'merge', pull: standing } as const)
+      : await readyForApproval(subject, 'merge', options);
   return passGate(subject, wish, async () => {
+    if (standing && !isMergeSigned(subject, gate.signer)) {
+      context.say(
+        `The merge approval by ${idea.merge_approval?.actor} is not signed by this home folder. It is honoured because you asked for this merge.`,
+      );
+    }
     await context.session();
-    return prepareMerge(subject, { pull: wish.pull, tracking });
+    return prepareMerge(subject, { pull: wish.pull as PullTarget, tracking });
   });
 }

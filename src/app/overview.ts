@@ -7,7 +7,7 @@ import { catalogOf, type JobSummary } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
 import { knownPlaces, type Place, pathOf } from '../jobs/places.ts';
 import { progressOf } from '../jobs/progress.ts';
-import { stateFolder } from '../ledger/layout.ts';
+import { isPaused, stateFolder } from '../ledger/layout.ts';
 import { ledgerAt } from '../operations/needs.ts';
 import { DAY_MS } from '../operations/old-jobs.ts';
 import { installationOf } from '../operations/service.ts';
@@ -124,7 +124,10 @@ export async function overview(context: Context, options: RepoOption): Promise<O
   const ids = new Set(jobs.map(({ id }) => id));
   return {
     engine: { ...engineStatus(engine), installed: installationOf(engine) !== undefined },
-    places: places.map((place) => ({ ...place, paused: existsSync(`${ledgerAt(place).folder}/paused`) })),
+    places: places.map((place) => {
+      const { repo, kind } = ledgerAt(place);
+      return { ...place, paused: isPaused(repo, kind) };
+    }),
     running: jobs.flatMap((job) =>
       job.state === 'running' ? [{ ...job, doing: doingOf(new Job(home, job.id)) }] : [],
     ),

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { targetsNamed } from '../core/fleet/names.ts';
-import { candidateSchema } from '../core/ideas/candidate.ts';
+import { type Candidate, candidateSchema, unknownKeys } from '../core/ideas/candidate.ts';
+import { isSettled } from '../core/ideas/lifecycle.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { idStamp, oneLine, onlySeen, unixLines } from '../core/text.ts';
+import { oneLine, onlySeen, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
 import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
@@ -13,7 +14,7 @@ import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import { type Place, rememberPlace } from '../jobs/places.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import { randomHex } from '../system/digest.ts';
+import { contentDigest, type IdeaSummary } from '../ledger/summary.ts';
 import { readUserJson } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import { loadOptionalConfig } from './config.ts';
@@ -24,7 +25,7 @@ import { actorFor, gitAt, type RepoOption, readLedger, repositoryFor } from './r
 
 export interface Proposal {
   idea: Idea;
-  /** False when this run and candidate had been recorded before. */
+  /** False when it had been recorded before. */
   created: boolean;
   /** The job that checks whether it repeats a live idea, if one was started. Nothing needs to wait for it. */
   check_job_id?: string;
@@ -59,20 +60,18 @@ async function announce(context: Context, home: Home, idea: Idea): Promise<strin
   }
 }
 
-async function record(
-  context: Context,
-  home: Home,
-  origin: Origin,
-  subject: string,
-  given: unknown,
-): Promise<Proposal> {
-  if (!origin.runId.trim() || !origin.candidateId.trim())
-    throw new UserError('--run-id and --candidate-id must not be empty.');
+/** The candidate as the ledger will hold it. `subject` names it in messages. */
+function checked(context: Context, home: Home, subject: string, given: unknown): Candidate {
+  if (JSON.stringify(given).length > LIMITS.candidateChars)
+    throw new UserError(`${subject} is over ${LIMITS.candidateChars} characters. Shorten it, and link to the rest.`);
   // The ledger is meant to be committed.
   const clean = redactAll(context, given);
   if (JSON.stringify(clean) !== JSON.stringify(given))
     context.say('Text that looks like a secret was replaced with [redacted].');
   const candidate = validate(candidateSchema, clean, subject);
+  const unknown = unknownKeys(clean as object);
+  if (unknown.length > 0)
+    context.say(`warning: ${subject} has keys that are not used: ${oneLine(unknown.join(', '))}.`);
   if (!candidate.title?.trim() && !candidate.summary?.trim() && candidate.validation.approvable) {
     candidate.validation = {
       ...candidate.validation,
@@ -87,7 +86,10 @@ async function record(
       throw new UserError(`${subject} is not a cross-repo idea: ${obstacle}. Name two or more from ${home.file}.`);
     candidate.repos = paths;
   }
-  await readLedger(context, ledgerIn(home));
+  return candidate;
+}
+
+async function record(context: Context, home: Home, origin: Origin, candidate: Candidate): Promise<Proposal> {
   const { idea, created } = await appendProposal(ledgerIn(home), origin, candidate);
   rememberPlace(homePath(context.env), placeOf(home));
   return { idea, created, check_job_id: created ? await announce(context, home, idea) : undefined };
@@ -96,10 +98,16 @@ async function record(
 /** Records a candidate, in the form that `ideas ingest` reads. The same run and candidate id give the same idea. */
 export async function recordCandidate(
   context: Context,
-  options: RepoOption & { runId: string; candidateId?: string; actor: string; candidate: object },
+  options: RepoOption & { runId: string; candidateId?: string; actor: string; candidate: unknown },
+  subject = 'The idea',
 ): Promise<Proposal> {
   const { runId, candidateId = 'candidate-1', actor, candidate } = options;
-  return record(context, await homeFor(context, options), { runId, candidateId, actor }, 'The idea', candidate);
+  if (![runId, candidateId].every((name) => name.trim() && name.length <= LIMITS.titleChars))
+    throw new UserError(`--run-id and --candidate-id must have 1 to ${LIMITS.titleChars} characters.`);
+  const home = await homeFor(context, options);
+  const fit = checked(context, home, subject, candidate);
+  await readLedger(context, ledgerIn(home));
+  return record(context, home, { runId, candidateId, actor }, fit);
 }
 
 export interface ProposeOptions extends RepoOption {
@@ -128,7 +136,7 @@ async function readIssue(context: Context, repository: Repository, number: numbe
 export async function proposeIdea(context: Context, options: ProposeOptions): Promise<Proposal> {
   const { fromIssue } = options;
   const number = fromIssue === undefined ? undefined : Number(/^#?(\d{1,9})$/.exec(String(fromIssue).trim())?.[1] ?? 0);
-  if (number === 0) throw new UserError(`--from-issue needs an issue's number, such as 12.`);
+  if (number === 0) throw new UserError("--from-issue needs an issue's number, such as 12.");
   const title = options.title?.trim();
   if (title === undefined && !number) throw new UserError('Give the idea a title, or pass --from-issue <n>.');
   if (title !== undefined && (!title || title.length > LIMITS.titleChars || title.includes('\n'))) {
@@ -137,33 +145,41 @@ export async function proposeIdea(context: Context, options: ProposeOptions): Pr
     );
   }
   const home = await homeFor(context, options);
-  const runId = number ? `issue-${number}` : `propose-${idStamp()}-${randomHex(6)}`;
-  if (number) {
-    // Found by its run, since an idea's id differs from clone to clone.
-    const ledger = await readLedger(context, ledgerIn(home));
-    const known = ledger.summaries().find(({ source_run_id }) => source_run_id === runId);
-    const idea = known && ledger.history(known.idea_id)?.idea;
-    if (idea) return { idea, created: false };
-  }
+  const view = await readLedger(context, ledgerIn(home));
+  const ideas = view.summaries();
+  const again = ({ idea_id }: IdeaSummary): Proposal => ({ idea: view.history(idea_id)?.idea as Idea, created: false });
+  // Found by its run, since an idea's id differs from clone to clone.
+  const ofIssue = number && ideas.find(({ source_run_id }) => source_run_id === `issue-${number}`);
+  if (ofIssue) return again(ofIssue);
+
   const [found, actor] = await Promise.all([
     number && 'git' in home ? readIssue(context, home, number, options) : undefined,
     actorFor(context, { git: gitAt(context, ledgerIn(home)) }, options.actor),
   ]);
-  return record(context, home, { runId, candidateId: 'candidate-1', actor }, 'The idea', {
+  const candidate = checked(context, home, 'The idea', {
     title: title ?? found?.title,
     summary: unixLines(options.summary ?? found?.summary ?? '').trim() || null,
     category: options.category,
     repos: options.repos,
     provenance: found && { issue: found.issue },
   });
+  const digest = contentDigest(candidate);
+  const live = ideas.find(({ content_digest, status }) => content_digest === digest && !isSettled(status));
+  if (live) return again(live);
+  // Named for its content, so that two commands at once make one idea. Once that is settled, it can be proposed anew.
+  const runId = number ? `issue-${number}` : `propose-${digest.slice(0, 16)}`;
+  const earlier = ideas.filter(({ source_run_id }) => source_run_id === runId).length;
+  return record(context, home, { runId, candidateId: `candidate-${earlier + 1}`, actor }, candidate);
 }
 
 export async function ingestIdea(
   context: Context,
   options: RepoOption & { runId: string; candidateId: string; candidateJson: string; actor?: string },
 ): Promise<Proposal> {
-  const { runId, candidateId, actor = 'system' } = options;
-  const home = await homeFor(context, options);
   const file = resolve(context.cwd, options.candidateJson);
-  return record(context, home, { runId, candidateId, actor }, file, readUserJson(file));
+  return recordCandidate(
+    context,
+    { ...options, actor: options.actor ?? 'system', candidate: readUserJson(file) },
+    file,
+  );
 }

@@ -6,6 +6,7 @@ import { PUBLISHED, type Status } from '../core/ideas/lifecycle.ts';
 import { type Observation, pullIn } from '../core/ideas/pull.ts';
 import type { Backend, Forge } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
+import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
@@ -15,7 +16,7 @@ import { liveMerge } from '../pipeline/runs.ts';
 import { homePath } from '../system/home.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
-import { openCase, passGate, track } from './gate.ts';
+import { openCase, passGate } from './gate.ts';
 import { summarizeIdeas } from './ideas.ts';
 import { prepareImplementation } from './implementation.ts';
 import { redact } from './new-job.ts';
@@ -76,7 +77,7 @@ async function followUp(
 }
 
 async function syncOne(round: Round, before: IdeaHistory): Promise<Partial<Synced>> {
-  const { context, repository } = round;
+  const { context, repository, config } = round;
   const { idea_id, status } = before.idea;
   const known = pullIn(before.events);
   if (!known || !isWatched(status)) return {};
@@ -94,7 +95,8 @@ async function syncOne(round: Round, before: IdeaHistory): Promise<Partial<Synce
     event = news?.event;
     return news ? [news] : [];
   });
-  await track(context, repository, idea_id);
+  const untracked = await trackIdea(repository, context.env, config.tracking?.project_url, idea_id);
+  if (untracked) context.say(untracked);
   return { status: after.idea.status, event, observation, ...(await followUp(round, forge, sighting, after)) };
 }
 

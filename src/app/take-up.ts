@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { problemsOfSpec } from '../core/asks/pipeline.ts';
 import type { Config } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { JOB_INPUT, RESUMED } from '../core/job.ts';
@@ -16,7 +17,6 @@ import {
   type Workspace,
 } from '../core/run.ts';
 import { pipelineSettings } from '../core/settings.ts';
-import { parseSpec, specProblems } from '../core/spec.ts';
 import { POLICY } from '../core/task-graph.ts';
 import { stateOf, tasksOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';
@@ -48,7 +48,7 @@ function rewind(subject: Case, job: Job, from: Stage, leg: number): { record: Ru
         `${edit.path} has been edited, but its code is already written. Undo the edit or delete that file, or code it again with "repair-run --from-stage negotiate".`,
       );
     }
-    const problems = specProblems(parseSpec(edit.text), workspaceOf(job).guards, requestOf(job).maxPhases);
+    const problems = problemsOfSpec(edit.text, workspaceOf(job).guards, requestOf(job).maxPhases);
     if (problems.length > 0) throw new UserError(`${edit.path} cannot be run: ${problems.join('; ')}.`);
     seenSpec = job.write(`edits/spec-${leg}.md`, redact(subject.context, edit.text));
     record.negotiation.push({ spec: seenSpec, opinions: [], editedBy: subject.actor });
@@ -87,7 +87,10 @@ async function renew({ context, repository }: Case, job: Job, config: Config) {
 export async function takeUp(subject: Case, job: Job, from: Stage, options: RunOptions): Promise<DecisionResult> {
   const { context, note } = subject;
   const config = loadConfig(subject.repository.root);
-  const leg = job.readJson<ImplementInput>(JOB_INPUT).leg + 1;
+  const before = job.readJson<ImplementInput>(JOB_INPUT);
+  const leg = before.leg + 1;
+  // Nobody has looked at a run that only met a cap, so that buys it no more rounds.
+  const capped = recordOf(job).waitsFor === 'budget';
   const { record, seenSpec } = rewind(subject, job, from, leg);
   const { crew, workspace } = await renew(subject, job, config);
   // What was verified must be what the pull request says was verified.
@@ -117,8 +120,8 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     job: job.id,
     leg,
     ...crew.panel,
-    lastRound: judged.length + pipelineSettings.negotiateRounds.read(context.env),
-    lastRepair: record.repairs + config.max_repair_rounds,
+    lastRound: capped ? before.lastRound : judged.length + pipelineSettings.negotiateRounds.read(context.env),
+    lastRepair: capped ? before.lastRepair : record.repairs + config.max_repair_rounds,
     stopBefore,
     seenSpec: from === 'execute' && !options.stopBefore ? seenSpec : undefined,
     recode,

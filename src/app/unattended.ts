@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
+import { isMember } from '../core/fleet/ideas.ts';
 import type { Status } from '../core/ideas/lifecycle.ts';
 import { openRequests } from '../core/ideas/pull.ts';
 import type { JobOutcome } from '../core/job.ts';
@@ -7,14 +8,24 @@ import { positiveWhole } from '../core/setting.ts';
 import { validate } from '../core/validate.ts';
 import { isApprovalSigned, isSigned } from '../ledger/identity.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
+import type { IdeaHistory } from '../ledger/replay.ts';
 import type { IdeaSummary } from '../ledger/summary.ts';
+import { recordOf } from '../pipeline/request.ts';
+import { pausedRun } from '../pipeline/runs.ts';
+import { OverCap } from '../spend/caps.ts';
+import { homePath } from '../system/home.ts';
+import { loadConfig } from './config.ts';
 import type { Context } from './context.ts';
+import { checkDayHasRoom } from './crew.ts';
 import { decideIdea } from './decisions.ts';
 import { type Matter, openCase } from './gate.ts';
 import { summarizeIdeas } from './ideas.ts';
 import type { ImplementResult } from './implementation.ts';
 import { attachJob } from './jobs.ts';
 import { ledgerFor, type RepoOption } from './repository.ts';
+import { resumeIdea } from './resume.ts';
+
+export { Paused } from '../ledger/layout.ts';
 
 /** Why work on the idea may not start with nobody watching, if it may not. */
 export function whyUnsigned({ idea, events, gate: { signer } }: Matter): string | undefined {
@@ -84,11 +95,45 @@ export async function forEachDue(
 
 export const isDue = ({ status }: IdeaSummary): boolean => DUE.includes(status);
 
-/** Implements every idea whose approval was signed here. */
-export function implementApproved(context: Context, options: UnattendedOptions): Promise<BatchItem[]> {
-  return forEachDue(context, options, isDue, async (id) => {
-    const request = { repo: options.repo, id, actor: options.actor };
-    const skipped = whyNotDue(await openCase(context, request));
-    return skipped ? { skipped } : decideIdea(context, 'implement', request);
-  });
+/** Whether the idea's run waits for nothing but room under a daily cap. */
+export function waitsForRoom(home: string, history: IdeaHistory): boolean {
+  const job = pausedRun(home, history);
+  return job !== undefined && recordOf(job).waitsFor === 'budget';
+}
+
+/** Why such a run must wait on, if it must. */
+export function whyNoRoom(context: Context, repo: string): Promise<string | undefined> {
+  return checkDayHasRoom(context, loadConfig(repo)).then(
+    () => undefined,
+    (error) => {
+      if (!(error instanceof OverCap)) throw error;
+      return error.message;
+    },
+  );
+}
+
+/** Implements every idea whose approval was signed here, and takes up the runs that a daily cap stopped. */
+export async function implementApproved(context: Context, options: UnattendedOptions): Promise<BatchItem[]> {
+  const ledger = await ledgerFor(context, options);
+  const view = await ledger.read();
+  const isCapped = ({ idea_id, status }: IdeaSummary): boolean => {
+    const history = status === 'implementing' && view.history(idea_id);
+    // A part of a cross-repo idea goes on with the whole.
+    return Boolean(history && !isMember(history.idea) && waitsForRoom(homePath(context.env), history));
+  };
+  return forEachDue(
+    context,
+    options,
+    (idea) => isDue(idea) || isCapped(idea),
+    async (id) => {
+      const request = { repo: options.repo, id, actor: options.actor };
+      const subject = await openCase(context, request);
+      if (waitsForRoom(subject.gate.home, subject)) {
+        const skipped = whyUnsigned(subject) ?? (await whyNoRoom(context, ledger.repo));
+        return skipped ? { skipped } : resumeIdea(context, request);
+      }
+      const skipped = whyNotDue(subject);
+      return skipped ? { skipped } : decideIdea(context, 'implement', request);
+    },
+  );
 }

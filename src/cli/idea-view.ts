@@ -31,6 +31,7 @@ export function renderIdea(idea: IdeaDetail & { waiting: Waiting | null }, targe
         .join(', '),
       'Why new': spelledOut(idea.dedup_rationale ?? ''),
       Targets: !targets && idea.implementation.targets.length > 0 && JSON.stringify(idea.implementation.targets),
+      Closes: idea.closes_issue && `issue #${idea.closes_issue}, when it is merged`,
       Blocked: !validation.approvable && (validation.eligibility_reason ?? 'not approvable'),
       Digest: idea.approval_digest,
       Approval:

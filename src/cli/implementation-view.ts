@@ -29,6 +29,7 @@ export function renderWaiting({ for: need, before, objections, spec_file, resume
     'go-ahead': `It waits for your go-ahead before ${before}.`,
     agreement: 'It waits for you to settle these objections. Edit the spec, or resume with --guidance "...".',
     verdict: 'It waits for you, since a reviewer gave no verdict. Resuming asks that one again.',
+    budget: `It waits before ${before} for room under a daily cap. Then "resume" or "implement-approved" takes it up.`,
   }[need];
   return paragraphs(
     [heading, ...objections.map((objection) => `  ${objection}`)].join('\n'),

@@ -7,8 +7,6 @@ import { lastOf, nextOf, span } from './schedule-view.ts';
 
 const SHOWN = 5;
 
-/** A word that a shell takes as it is. */
-
 function commandFor({ command, place: { repo, fleet } }: Overview['waiting'][number]): string {
   if (repo !== undefined) return `e3d-pilot ${command} --repo ${shellLine([repo])}`;
   return `e3d-pilot fleet ${command.replace(' ', () => ` ${shellLine([fleet])} `)}`;

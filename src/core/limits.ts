@@ -15,6 +15,9 @@ export const LIMITS = {
   fleetRepositories: 1000,
   titleChars: 200,
   summaryChars: 50_000,
+  /** One candidate, as JSON. */
+  candidateChars: 200_000,
+  specChars: 500_000,
   noteChars: 8000,
   /** Configs, candidates and other files that users write. */
   fileBytes: 8 * 2 ** 20,

@@ -160,8 +160,8 @@ export interface RunRecord {
   repairs: number;
   /** How often the drafter has found the idea too large. */
   refusals: number;
-  /** What a paused run needs from a person. */
-  waitsFor?: 'go-ahead' | 'agreement' | 'verdict';
+  /** What a paused run needs: from a person, or else room under a daily cap. */
+  waitsFor?: 'go-ahead' | 'agreement' | 'verdict' | 'budget';
   /** A setup that failed before any task began. */
   setback?: Setback;
 }
@@ -173,6 +173,9 @@ export const newRecord = (): RunRecord => ({
   repairs: 0,
   refusals: 0,
 });
+
+/** Whether the reason for a refused call is a cap that lifts by itself, as one on the run does not. */
+export const isDailyCap = (reason: string): boolean => /\b(?:the day's|this caller's daily) cap\b/.test(reason);
 
 /** The spec as it stands, agreed or not. */
 export const specOf = ({ spec, negotiation }: RunRecord): Ref | undefined => spec ?? negotiation.at(-1)?.spec;

@@ -5,7 +5,6 @@ import { isEligible, markRepeats, mergeSlates, withSelection } from '../core/dis
 import { parseSlate, renderSlate } from '../core/discovery/slate.ts';
 import { candidateId, FINDINGS, OLD_SLATE, type Slate } from '../core/discovery/types.ts';
 import { withTargets } from '../core/fleet/names.ts';
-import type { Idea } from '../core/ideas/types.ts';
 import type { CallResult, Ref } from '../core/job.ts';
 import type { Job } from '../jobs/job.ts';
 import { ledgerOf, writeRunFile } from '../jobs/workspace.ts';
@@ -56,7 +55,7 @@ function withoutRepeats(job: Job, slate: Slate, ideas: IdeaSummary[]): Slate {
   const ideaOf = ideasOfRun(ideas, runId);
   return markRepeats(
     fleet ? withTargets(slate, fleet.repos) : slate,
-    (suggestion) => contentDigest(candidateOf(suggestion, slate) as Idea),
+    (suggestion) => contentDigest(candidateOf(suggestion, slate)),
     new Map(ideas.map(({ content_digest, idea_id }) => [content_digest, idea_id])),
     ({ number }) => ideaOf(number) !== undefined,
   );

@@ -1,6 +1,6 @@
 import type { Candidate } from '../core/ideas/candidate.ts';
 import type { Idea } from '../core/ideas/types.ts';
-import { ideaIdOf, newEvent } from '../ledger/identity.ts';
+import { approvalDigest, ideaIdOf, newEvent } from '../ledger/identity.ts';
 import { type LedgerPlace, ledgerAt } from '../ledger/ledger.ts';
 
 export interface Origin {
@@ -19,10 +19,12 @@ export async function appendProposal(
   const { repo: root, kind } = ledger;
   const idea_id = ideaIdOf(root, runId, candidateId, kind);
   const origin = { workspace_kind: kind, workspace_path: root, source_run_id: runId, source_candidate: candidateId };
+  // The same proposal on two branches is one event once they are merged.
+  const cause = `${idea_id} ${approvalDigest(candidate)}`;
   let created = false;
   const { idea } = await ledger.append(idea_id, (existing) => {
     created = !existing;
-    return existing ? [] : [newEvent({ idea_id, event: 'idea_proposed', actor, ...origin, candidate })];
+    return existing ? [] : [newEvent({ idea_id, event: 'idea_proposed', actor, ...origin, candidate }, cause)];
   });
   return { idea, created };
 }

@@ -1,8 +1,9 @@
 import { existsSync, lstatSync, mkdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { parseSlate } from '../core/discovery/slate.ts';
+import { countCandidates, parseSlate } from '../core/discovery/slate.ts';
 import { candidateId, FINDINGS, FOCUSES, type Focus, type Slate } from '../core/discovery/types.ts';
 import { UserError } from '../core/errors.ts';
+import { LIMITS } from '../core/limits.ts';
 import { fieldOf, linesOf } from '../core/replies.ts';
 import { oneLine } from '../core/text.ts';
 import { runFolder, writeGitFiles } from '../ledger/layout.ts';
@@ -15,6 +16,8 @@ export const CANDIDATES = 'candidates.md';
 export const RESPONSE = 'ideate-response.md';
 
 const RUN_ID = /^\w[\w.-]{0,199}$/;
+/** What the largest panel could propose. */
+const MOST_CANDIDATES = LIMITS.candidates * LIMITS.seats;
 
 export function folderOfRun(place: LedgerPlace, runId: string): string {
   const { repo, kind } = ledgerAt(place);
@@ -89,7 +92,10 @@ export function headOfRun(place: LedgerPlace, runId: string): string | undefined
 
 /** The candidates in one of the run's files, if it has any or says that there are none. */
 export function slateOfRun(place: LedgerPlace, runId: string, name = CANDIDATES): Slate | undefined {
-  const slate = parseSlate(readRunFile(place, runId, name) ?? '');
+  const text = readRunFile(place, runId, name) ?? '';
+  if (countCandidates(text) > MOST_CANDIDATES)
+    throw new UserError(`Run ${runId} has more than ${MOST_CANDIDATES} candidates. Split them between several runs.`);
+  const slate = parseSlate(text);
   if (slate.suggestions.length === 0 && slate.selected !== null) return undefined;
   return { ...slate, modelSelected: slate.modelSelected === undefined ? slate.selected : slate.modelSelected };
 }

@@ -4,20 +4,12 @@ import { illegality } from '../core/ideas/apply.ts';
 import type { DecisionName } from '../core/ideas/decision.ts';
 import type { EventType, Status } from '../core/ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
-import { approvalDigest, isSigned } from '../ledger/identity.ts';
-import type { IdeaHistory } from '../ledger/replay.ts';
+import { approvalDigest, isMergeSigned } from '../ledger/identity.ts';
 import { implementationRules } from '../pipeline/gates/implementation.ts';
 import { type Ruling, refusal } from '../pipeline/gates/ruling.ts';
 import { statusBeforeApproval } from '../pipeline/observe.ts';
-import type { Signer } from '../system/signer.ts';
 
 export const MERGEABLE: Status[] = ['approved_for_merge', 'partially_merged'];
-
-export const isMergeSigned = ({ idea, events }: IdeaHistory, signer: Signer): boolean =>
-  isSigned(
-    events.find(({ event_id }) => event_id === idea.merge_approval?.event_id),
-    signer,
-  );
 
 /** What has been merged stays merged, whatever becomes of the approval. */
 export const statusWithoutApproval = (idea: Idea): Status =>

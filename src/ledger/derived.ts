@@ -8,7 +8,7 @@ import { eventsIn, type IdeaHistory, type ParsedLedger, replay, textOf } from '.
 import { type IdeaSummary, summarize } from './summary.ts';
 
 /** Raised when the index changes its form, so that one made by another version counts as stale. */
-const FORMAT = 6;
+const FORMAT = 7;
 
 /** Which ledger file the derived files were made from, and what was found in it. */
 interface Stamp {
@@ -69,9 +69,14 @@ export class Derived {
     return readdirSync(this.#index).flatMap((name) => (name.endsWith('.jsonl') ? [name.slice(0, -6)] : []));
   }
 
+  /** All of the idea's lines, those that replay passes over included. */
+  lines(id: string): LedgerEvent[] {
+    return jsonLines((readIfPresent(this.#linesPath(id)) ?? '').split('\n'));
+  }
+
   history(id: string): IdeaHistory | undefined {
-    const text = readIfPresent(this.#linesPath(id));
-    return text ? replay(jsonLines<LedgerEvent>(text.split('\n'))) : undefined;
+    const lines = this.lines(id);
+    return lines.length > 0 ? replay(lines) : undefined;
   }
 
   /** An `idea.json` that someone has changed is not believed. */

@@ -1,8 +1,10 @@
-import type { Idea, LedgerEvent } from '../core/ideas/types.ts';
+import type { Candidate } from '../core/ideas/candidate.ts';
+import type { Approval, Idea, LedgerEvent } from '../core/ideas/types.ts';
 import { timestamp } from '../core/text.ts';
 import { canonical, randomHex, sha256 } from '../system/digest.ts';
 import type { Signer } from '../system/signer.ts';
 import type { LedgerKind } from './layout.ts';
+import type { IdeaHistory } from './replay.ts';
 
 const hashOf = (value: object): string => sha256(`${canonical(value)}\n`);
 
@@ -17,21 +19,21 @@ export function ideaIdOf(workspace: string, runId: string, candidateId: string, 
   return `idea-${hashOf(source).slice(0, 12)}`;
 }
 
-/** What an approval is bound to. */
-export function approvalDigest({
-  category,
-  dedup_rationale,
-  implementation,
-  repos,
-  scores,
-  summary,
-  title,
-}: Idea): string {
+/** The forge issue that the idea came from, which its merge closes. */
+export function issueOf({ provenance }: Candidate): number | undefined {
+  const number = (provenance as { issue?: { number?: number } } | null)?.issue?.number;
+  return Number.isSafeInteger(number) && Number(number) > 0 ? number : undefined;
+}
+
+/** What an approval is bound to. For an idea without an issue, it is the original tool's digest. */
+export function approvalDigest(idea: Candidate): string {
+  const { category, dedup_rationale, implementation, repos, scores, summary, title } = idea;
   const { attraction = null, effort = null, retention = null, revenue = null } = scores ?? {};
   return hashOf({
     category: category ?? null,
     dedup_rationale: dedup_rationale ?? null,
     implementation_target_plan: implementation?.targets ?? [],
+    issue: issueOf(idea),
     repos: repos ?? [],
     scores: { attraction, effort, retention, revenue },
     summary: summary ?? null,
@@ -75,10 +77,12 @@ export function isSigned(event: LedgerEvent | undefined, signer: Signer | undefi
   return Boolean(event && signer?.verify('approval', signedPart(event), event.signature));
 }
 
+const eventOf = (approval: Approval | null, events: LedgerEvent[]): LedgerEvent | undefined =>
+  events.find(({ event_id }) => event_id === approval?.event_id);
+
 /** The same for the idea's current implementation approval. */
-export function isApprovalSigned(idea: Idea, events: LedgerEvent[], signer: Signer | undefined): boolean {
-  return isSigned(
-    events.find(({ event_id }) => event_id === idea.implementation_approval?.event_id),
-    signer,
-  );
-}
+export const isApprovalSigned = (idea: Idea, events: LedgerEvent[], signer: Signer | undefined): boolean =>
+  isSigned(eventOf(idea.implementation_approval, events), signer);
+
+export const isMergeSigned = ({ idea, events }: Pick<IdeaHistory, 'idea' | 'events'>, signer: Signer): boolean =>
+  isSigned(eventOf(idea.merge_approval, events), signer);

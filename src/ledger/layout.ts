@@ -25,10 +25,10 @@ const GIT_FILES = {
     '/provenance.*',
     '*.tmp',
   ],
-  '.gitattributes': ['/events.jsonl merge=union'],
+  '.gitattributes': ['/events.jsonl merge=union', '/events.jsonl text eol=lf'],
 };
 
-/** Keeps run state and derived files out of `git status`, and lets ledgers from two branches merge. */
+/** Keeps run state and derived files out of `git status`, and lets ledgers from two branches merge, on any system. */
 export function writeGitFiles(root: string, kind?: LedgerKind): void {
   for (const [name, lines] of Object.entries(GIT_FILES)) {
     const path = join(stateFolder(root, kind), name);
@@ -42,9 +42,11 @@ const pauseFile = (root: string, kind?: LedgerKind): string => join(stateFolder(
 
 export const isPaused = (root: string, kind?: LedgerKind): boolean => existsSync(pauseFile(root, kind));
 
+export class Paused extends UserError {}
+
 export function requireUnpaused(root: string, kind?: LedgerKind): void {
   if (isPaused(root, kind))
-    throw new UserError(
+    throw new Paused(
       `This ${kind === 'fleet' ? 'fleet' : 'repository'} is paused. Remove ${pauseFile(root, kind)} to let work start.`,
     );
 }

@@ -138,8 +138,8 @@ export class Ledger {
     return this.#locked(() => this.#derived.rebuild(() => this.#parse()));
   }
 
-  /** Names every fault, where reading stops at the first. It changes nothing. */
-  async verify(): Promise<LedgerCheck> {
+  /** Names every fault, where reading stops at the first. It changes nothing. `committed` is git's copy of the file. */
+  async verify(committed: Buffer): Promise<LedgerCheck> {
     const found: LedgerProblem[] = [];
     const inspect = (): ParsedLedger => {
       const parsed = parseLedger(this.#bytes(), (line, message) => found.push({ kind: 'damaged', line, message }));
@@ -147,7 +147,11 @@ export class Ledger {
         found.push({ kind: 'derived', message: `${path} does not match the ledger; run "e3d-pilot ideas rebuild"` });
       return parsed;
     };
-    return checkLedger(this.#isWritable() ? await this.#locked(inspect) : inspect(), found);
+    return checkLedger(
+      this.#isWritable() ? await this.#locked(inspect) : inspect(),
+      parseLedger(committed, () => {}),
+      found,
+    );
   }
 
   #write(line: string, tornBytes: number): void {
@@ -176,15 +180,20 @@ export class Ledger {
    */
   append(ideaId: string, decide: (current: IdeaHistory | undefined) => LedgerEvent[]): Promise<IdeaHistory> {
     return this.#withFreshIndex((torn) => {
-      let history = this.#derived.history(ideaId);
+      const lines = this.#derived.lines(ideaId);
+      let history = lines.length > 0 ? replay(lines) : undefined;
       let tornBytes = torn;
       for (const decided of decide(history)) {
-        if (history?.events.some(({ event_id }) => event_id === decided.event_id)) continue;
+        if (lines.some(({ event_id }) => event_id === decided.event_id)) continue;
         const conflict = history && conflictMessage(history);
         if (conflict) throw new UserError(conflict);
-        const earlier = history?.events ?? [];
-        const event = chained(decided, earlier);
-        history = { idea: applyEvent(history?.idea, event), events: [...earlier, event], conflicts: [] };
+        const event = chained(decided, lines);
+        history = {
+          idea: applyEvent(history?.idea, event),
+          events: [...(history?.events ?? []), event],
+          conflicts: [],
+        };
+        lines.push(event);
         const line = `${canonical(event)}\n`;
         if (!existsSync(join(this.folder, '.gitignore'))) writeGitFiles(this.repo, this.kind);
         this.#derived.add(line, history, () => this.#write(line, tornBytes));

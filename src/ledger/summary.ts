@@ -1,3 +1,4 @@
+import type { Candidate } from '../core/ideas/candidate.ts';
 import { shortSha } from '../core/ideas/pull.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { commitsOf } from '../core/provenance/commits.ts';
@@ -20,7 +21,7 @@ export interface IdeaSummary extends Pick<Idea, Listed | 'source_run_id' | 'sour
   snapshot?: string;
 }
 
-export const contentDigest = (idea: Idea): string => approvalDigest({ ...idea, implementation: { targets: [] } });
+export const contentDigest = (idea: Candidate): string => approvalDigest({ ...idea, implementation: { targets: [] } });
 
 export function summarize({ idea, events, conflicts }: IdeaHistory): IdeaSummary {
   const last = events.findLast(({ event }) =>

@@ -54,11 +54,11 @@ export interface Waiting {
 
 export function waitingOf(job: Job, record: RunRecord): Waiting {
   const { stage, spec, waitsFor = 'go-ahead' } = record;
-  const editable = stage !== 'draft' && isUncoded(record);
+  const editable = stage !== 'draft' && waitsFor !== 'budget' && isUncoded(record);
   return {
     for: waitsFor,
     before: nameOfStage(stage),
-    objections: openObjections(job, record),
+    objections: waitsFor === 'budget' ? [] : openObjections(job, record),
     spec_file: editable ? join(runFolders(job)[0] as string, spec ? 'spec-final.md' : 'spec-draft.md') : undefined,
     resume: `e3d-pilot ideas resume ${requestOf(job).ideaId}`,
   };

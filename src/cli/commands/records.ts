@@ -51,7 +51,7 @@ export function ledgerVerbs(verb: Verb): void {
     'reverted',
   );
   runs(verb('rebuild', 'Make idea.json files and the index again from the ledger'), 'rebuild');
-  runs(verb('verify', 'Check the ledger for edited, removed, damaged and contradictory lines'), 'verify');
+  runs(verb('verify', 'Check the ledger for edited, removed, inserted, damaged and contradictory lines'), 'verify');
 }
 
 export function recordCommands(pilot: Command, ideas: Command): void {

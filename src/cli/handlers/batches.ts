@@ -6,6 +6,7 @@ import { pullName, shortSha } from '../../core/ideas/pull.ts';
 import { oneLine } from '../../core/text.ts';
 import { report, table } from '../output.ts';
 import type { Handler } from './handler.ts';
+import { unlessPaused } from './paused.ts';
 
 const wentWrong = ({ state }: unattended.BatchItem): boolean =>
   state !== 'succeeded' && state !== 'skipped' && state !== 'running';
@@ -24,8 +25,8 @@ export function showItems(options: { json?: boolean }, items: unattended.BatchIt
   if (items.some(wentWrong)) process.exitCode = 1;
 }
 
-export const implementApproved: Handler = async (context, options) =>
-  showItems(options, await unattended.implementApproved(context, options));
+export const implementApproved: Handler = (context, options) =>
+  unlessPaused(options, [], async () => showItems(options, await unattended.implementApproved(context, options)));
 
 type Row = Synced & { follow_up?: unattended.BatchItem };
 

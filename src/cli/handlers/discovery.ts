@@ -8,6 +8,7 @@ import { renderDiscovery, sayChecked, sayProblems, showDiscovery } from '../disc
 import { print, report, say } from '../output.ts';
 import { type FollowOptions, showDetached, watch } from './follow.ts';
 import type { Handler } from './handler.ts';
+import { unlessPaused } from './paused.ts';
 import { runLaterStages } from './run-stages.ts';
 
 /** The id comes first, and the exit status stays 0 whatever becomes of the check. */
@@ -25,7 +26,7 @@ export const propose: Handler<ProposeOptions & FollowOptions> = async (context, 
   const proposal = await proposeIdea(context, { ...options, title });
   const { idea_id, status } = proposal.idea;
   await showProposal(context, proposal, options);
-  if (!proposal.created) say(`This issue was recorded before, and its idea is ${status}.`);
+  if (!proposal.created) say(`This was proposed before, and its idea is ${status}.`);
   else if (!options.json) say(`Proposed. To build it: ${ideasCommand(options.fleet)} approve ${idea_id} --implement`);
 };
 
@@ -35,7 +36,7 @@ export const ingest: Handler<Parameters<typeof ingestIdea>[1] & FollowOptions> =
   await showProposal(context, proposal, options);
 };
 
-export const runStage: Handler<DiscoveryOptions & FollowOptions> = async (context, options) => {
+async function run(context: Context, options: DiscoveryOptions & FollowOptions): Promise<void> {
   const place = await placeRun(context, options);
   if (!place.front) {
     const { stage, runId, ideaId } = place;
@@ -67,4 +68,9 @@ export const runStage: Handler<DiscoveryOptions & FollowOptions> = async (contex
     ideaId: front.idea_id,
     front: { ...front, source_run_id: run_id },
   });
-};
+}
+
+export const runStage: Handler<DiscoveryOptions & FollowOptions> = (context, options) =>
+  options.stage === 'all'
+    ? unlessPaused(options, { paused: true }, () => run(context, options))
+    : run(context, options);

@@ -1,6 +1,6 @@
 import { factSections, REPOSITORY_TOPICS } from '../discovery/facts.ts';
 import { isEligible, missingScores } from '../discovery/rank.ts';
-import { parseSlate, renderSuggestion } from '../discovery/slate.ts';
+import { countCandidates, parseSlate, renderSuggestion } from '../discovery/slate.ts';
 import {
   candidateId,
   DISCOVERY_REQUEST,
@@ -122,13 +122,13 @@ rejected one. The ranking is computed from your scores, so use the whole scale.`
     );
   },
   parse(reply, _, artifacts) {
+    if (countCandidates(reply) > LIMITS.candidates)
+      throw new Unreadable(`it has more than ${LIMITS.candidates} candidates`);
     const { suggestions, selected } = parseSlate(reply);
     if (selected === undefined)
       throw new Unreadable('it does not end with ---IDEATE-STATUS--- and "selected: candidate-N" or "selected: none"');
     if (selected !== null && !suggestions.some(({ number }) => number === selected))
       throw new Unreadable(`it selects ${candidateId(selected)}, but has no "### Candidate ${selected}: title" block`);
-    if (suggestions.length > LIMITS.candidates)
-      throw new Unreadable(`it has more than ${LIMITS.candidates} candidates`);
     if (requestOf(artifacts).fleet && selected !== null && !suggestions.some(({ repos }) => repos))
       throw new Unreadable('each candidate needs a "Repos:" line');
     const lacking = suggestions.filter(isEligible).map((one) => missingScores(one, requestOf(artifacts).focus));

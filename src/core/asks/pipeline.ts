@@ -1,4 +1,6 @@
+import type { GuardSettings } from '../guards.ts';
 import type { Ref } from '../job.ts';
+import { LIMITS } from '../limits.ts';
 import { parseNegotiation, specDiff } from '../objections.ts';
 import { specFence, statusBlock, Unreadable } from '../replies.ts';
 import {
@@ -71,6 +73,12 @@ Use as few phases as the work needs, and at most ${maxPhases}. Each goes to a co
 repository, and each must leave the repository working. A phase waits for the one before it; where it need not, add \
 <!-- pilot:after=none --> or <!-- pilot:after=1,2 --> so that phases run at once. Include tests.`;
 
+/** Why a draft, or a person's edit of one, cannot be run. */
+export const problemsOfSpec = (text: string, guards: GuardSettings, maxPhases: number): string[] =>
+  text.length > LIMITS.specChars
+    ? [`it is over ${LIMITS.specChars} characters`]
+    : specProblems(parseSpec(text), guards, maxPhases);
+
 export const draft: Ask<{ previous?: Round }, { tooLarge?: string }> = {
   stage: 'draft',
   access: 'read',
@@ -92,7 +100,7 @@ export const draft: Ask<{ previous?: Round }, { tooLarge?: string }> = {
     const document = specFence(before);
     const { guards } = artifacts.readJson<Workspace>(WORKSPACE);
     const { maxPhases } = artifacts.readJson<PipelineRequest>(PIPELINE_REQUEST);
-    const problems = specProblems(parseSpec(document), guards, maxPhases);
+    const problems = problemsOfSpec(document, guards, maxPhases);
     if (problems.length > 0) throw new Unreadable(`the spec cannot be run: ${problems.join('; ')}`);
     return { brief: {}, document };
   },

@@ -1,10 +1,10 @@
 import { LIMITS } from '../limits.ts';
-import { fieldOf, fieldText, lastField, linesOf, wordOf } from '../replies.ts';
-import { oneLine, paragraphs, plain } from '../text.ts';
+import { fieldOf, fieldText, isMarkerLine, lastField, linesOf, wordOf } from '../replies.ts';
+import { oneLine, paragraphs, plain, unixLines } from '../text.ts';
 import { candidateId, FOCUSES, type Slate, type Suggestion } from './types.ts';
 
 const HEADING = /^\s{0,8}(?:#{1,6}\s{0,4}[*_]{0,2}|\*\*)Candidate[ -]#?(\d{1,4})[*_]{0,2}\s{0,4}(?:[:.)–—-](.*))?$/i;
-const STATUS = /^[\s#*_`]{0,16}-{3,}\s*IDEATE-STATUS\s*-{3,}[\s*_`]*$/i;
+const isStatusLine = isMarkerLine('IDEATE-STATUS');
 const SECTION = /^## /;
 const RULE = /\n\s{0,8}-{3,}$/;
 
@@ -87,7 +87,7 @@ function suggestionsIn(lines: string[]): Suggestion[] {
   let found = new Map<number, Suggestion>();
   for (const [index, start] of starts.entries()) {
     const block = lines.slice(start, starts[index + 1]);
-    const end = block.findIndex((line) => STATUS.test(line));
+    const end = block.findIndex(isStatusLine);
     const suggestion = suggestionOf(block.slice(0, end < 0 ? undefined : end));
     const isMention = suggestion.duplicate === undefined && !suggestion.description;
     if (found.has(suggestion.number) && isMention) continue;
@@ -103,11 +103,16 @@ function pickIn(text: string | undefined): number | null | undefined {
   return none ? null : number === undefined ? undefined : Number(number);
 }
 
+const cleanLines = (text: string): string[] => linesOf(plain(unixLines(text)).replace(/\p{Zs}/gu, ' '));
+
+/** Far cheaper than reading them, so that a text with too many is refused at once. Quoted ones count too. */
+export const countCandidates = (text: string): number => cleanLines(text).filter((line) => HEADING.test(line)).length;
+
 /** Reads a model's reply, or a `candidates.md`, whose front matter overrules any status block that it quotes. */
 export function parseSlate(text: string): Slate {
-  const lines = linesOf(text.replace(/\p{Zs}/gu, ' ')).map(plain);
+  const lines = cleanLines(text);
   const first = lines.findIndex((line) => HEADING.test(line));
-  const status = lines.findLastIndex((line) => STATUS.test(line));
+  const status = lines.findLastIndex(isStatusLine);
   const [top, block] = [lines.slice(0, first < 0 ? undefined : first), status < 0 ? [] : lines.slice(status)];
   const facts = lines.find((line) => line.trim())?.trim() === '---' ? [...top, ...block] : [...block, ...top];
   const fact = (name: string): string | undefined => facts.map((line) => fieldOf(line, name)).find(Boolean);

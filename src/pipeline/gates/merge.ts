@@ -1,8 +1,8 @@
 import { UserError } from '../../core/errors.ts';
 import { illegality } from '../../core/ideas/apply.ts';
-import { approvedPull, drift, type PullTarget, pullIn } from '../../core/ideas/pull.ts';
+import { approvedPull, drift, pullIn } from '../../core/ideas/pull.ts';
 import type { LedgerEvent } from '../../core/ideas/types.ts';
-import { isSigned } from '../../ledger/identity.ts';
+import { isMergeSigned } from '../../ledger/identity.ts';
 import { statusBeforeApproval } from '../observe.ts';
 import { type Ruling, refusal } from './ruling.ts';
 
@@ -25,8 +25,7 @@ function approveMerge({ idea, events, signer, make, sign, decision }: Ruling): L
   // A printed signal may be sent long after it was made.
   if (known.head_sha !== seen && drift(known, pull))
     throw new UserError(`The pull request of ${idea.idea_id} has changed since you saw it. Review it again.`);
-  const standing = events.find(({ event_id }) => event_id === idea.merge_approval?.event_id);
-  if (again && !drift(approvedPull(idea), pull) && isSigned(standing, signer)) return [];
+  if (again && !drift(approvedPull(idea), pull) && isMergeSigned({ idea, events }, signer)) return [];
 
   const source_status = idea.merge_approval ? statusBeforeApproval(idea) : idea.status;
   const targets = [{ ...pull, role: 'primary' }];
@@ -40,8 +39,8 @@ function approveMerge({ idea, events, signer, make, sign, decision }: Ruling): L
 function merge(ruling: Ruling): LedgerEvent[] {
   const { idea, decision } = ruling;
   if (decision.approves) return approveMerge(ruling);
-  if (idea.status !== 'approved_for_merge') throw refusal('merge', idea);
-  if (drift(approvedPull(idea), decision.pull as PullTarget))
+  if (idea.status !== 'approved_for_merge' || !decision.pull) throw refusal('merge', idea);
+  if (drift(approvedPull(idea), decision.pull))
     throw new UserError(`The merge approval of ${idea.idea_id} has changed. Run the command again.`);
   return [];
 }

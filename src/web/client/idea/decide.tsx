@@ -39,6 +39,7 @@ const WAITS = {
   'go-ahead': 'The run has stopped for you to read its plan. With guidance, it plans again and stops once more.',
   agreement: 'The negotiators cannot agree. Resume with guidance that settles it, or edit the spec.',
   verdict: 'A reviewer gave no verdict, which never counts as approval. Resume to ask again.',
+  budget: 'The run has met a daily cap. Resume it once there is room.',
 };
 
 function choicesFor(

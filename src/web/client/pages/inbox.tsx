@@ -21,6 +21,7 @@ const SECTIONS: [title: string, Partial<Record<Need, Label>>][] = [
       deadlock: ['Deadlock', 'bad'],
       plan: ['Plan ready', 'waits'],
       'no-verdict': ['No verdict', 'waits'],
+      budget: ['Daily cap', 'waits'],
       autopilot: ['Autopilot', 'waits'],
     },
   ],
