@@ -50,6 +50,8 @@ describe('choosing a forge', () => {
       backend: 'local',
       attention: expect.stringMatching(/Set GH_TOKEN, or run "gh auth login/),
     });
+    const tea = await opened('https://tea.test/o/r', 'auto', { GITEA_URL: 'https://tea.test' });
+    expect(tea.attention).toMatch(/Set GITEA_TOKEN/);
     for (const [url, backend, env, message] of [
       ['/srv/r.git', 'gitea', TOKENS, /no remote named origin with a URL/],
       ['https://ghe.test/o/r', 'github', { GH_TOKEN: 't1', GH_HOST: 'ghe.test' }, /Set GH_ENTERPRISE_TOKEN/],

@@ -34,8 +34,8 @@ const configure = (repo, changes) =>
 
 const REST = ['a execute phase-1', 'b review', 'c review'];
 
-describe('a negotiation', () => {
-  test('and each repair answer what was wrong, with every objection recorded, and publishing alone can be repeated', async () => {
+describe('a run', () => {
+  test('answers objections, a failed verification and a block, each judged anew, and can repeat only its publishing', async () => {
     world.provider('a', {
       draft: firstTime(
         'a',

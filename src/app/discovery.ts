@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { head } from '../core/discovery/facts.ts';
 import { discoverySettings } from '../core/discovery/settings.ts';
 import {
   type Absence,
@@ -14,7 +13,7 @@ import { UserError } from '../core/errors.ts';
 import { forgeSettings } from '../core/forge/settings.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { WORKSPACE } from '../core/run.ts';
-import { oneLine } from '../core/text.ts';
+import { head, oneLine } from '../core/text.ts';
 import { inputOf } from '../discovery/findings.ts';
 import { focusOfRun, freeRunId, makeRunsFolder, runsFolder, setLatestRun } from '../discovery/runs.ts';
 import type { Job } from '../jobs/job.ts';

@@ -1,9 +1,8 @@
-import { head } from '../core/discovery/facts.ts';
 import { UserError } from '../core/errors.ts';
 import type { TargetRecord } from '../core/fleet/ideas.ts';
 import { openRequests, pullIn, pullName } from '../core/ideas/pull.ts';
 import type { LedgerEvent } from '../core/ideas/types.ts';
-import { fenced, paragraphs } from '../core/text.ts';
+import { fenced, head, paragraphs } from '../core/text.ts';
 import { targetRef } from '../fleet/close.ts';
 import { openMember } from '../fleet/file.ts';
 import { fleetRequestOf, subjectOf } from '../fleet/jobs.ts';

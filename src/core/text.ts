@@ -34,6 +34,11 @@ export function oneLine(text: string, limit = 300): string {
   return line.length > limit ? `${line.slice(0, limit - 1).replace(/[\ud800-\udbff]$/, '')}…` : line;
 }
 
+/** The start of a long text. */
+export function head(text: string, limit: number): string {
+  return text.length > limit ? `${text.slice(0, limit).replace(/[\ud800-\udbff]$/, '')}\n… (cut short)` : text;
+}
+
 /** The end of a long output, which is where a failing command says why. */
 export function tail(text: string, limit: number): string {
   return text.length > limit ? `…${text.slice(1 - limit)}` : text;

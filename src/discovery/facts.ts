@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { posix } from 'node:path';
-import { head, REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
+import { REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
 import { discoverySettings } from '../core/discovery/settings.ts';
 import type { DiscoveryRequest, Fact, Facts, OwnTopic, Topic } from '../core/discovery/types.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import type { Env } from '../core/setting.ts';
-import { count, oneLine, plain, unixLines } from '../core/text.ts';
+import { count, head, oneLine, plain, unixLines } from '../core/text.ts';
 import type { Forge } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
 import { ask, MODES, nulSeparated } from '../git/git.ts';

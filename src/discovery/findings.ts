@@ -1,5 +1,5 @@
 import { besideReply } from '../calls/files.ts';
-import { factSections, head, REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
+import { factSections, REPOSITORY_TOPICS } from '../core/discovery/facts.ts';
 import {
   DISCOVERY_REQUEST,
   type DiscoveryInput,
@@ -10,7 +10,7 @@ import {
 } from '../core/discovery/types.ts';
 import { type CallResult, type CallSuccess, JOB_INPUT, type Ref, type SearchReport } from '../core/job.ts';
 import { MAIN_WORKTREE } from '../core/run.ts';
-import { oneLine, paragraphs, plain, timestamp } from '../core/text.ts';
+import { head, oneLine, paragraphs, plain, timestamp } from '../core/text.ts';
 import { checkOut, repositoryOf } from '../executor/worktrees.ts';
 import type { Job } from '../jobs/job.ts';
 import { ledgerOf, workspaceOf, writeRunFile } from '../jobs/workspace.ts';

@@ -1,8 +1,7 @@
 import pLimit from 'p-limit';
-import { head } from '../core/discovery/facts.ts';
 import type { Facts, OwnTopic, Portfolio } from '../core/discovery/types.ts';
 import { nameIn } from '../core/fleet/names.ts';
-import { fenced, oneLine } from '../core/text.ts';
+import { fenced, head, oneLine } from '../core/text.ts';
 import { gatherFacts } from '../discovery/facts.ts';
 import { requestOf, storeFacts } from '../discovery/findings.ts';
 import type { Job } from '../jobs/job.ts';

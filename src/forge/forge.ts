@@ -1,4 +1,6 @@
-export type Backend = 'github' | 'gitea' | 'local';
+import type { BACKENDS } from '../core/ideas/pull.ts';
+
+export type Backend = (typeof BACKENDS)[number];
 
 /** Names a pull request. A local one is only its two branches. */
 export interface PullRef {

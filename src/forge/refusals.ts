@@ -1,4 +1,5 @@
 import { UserError } from '../core/errors.ts';
+import { shortSha } from '../core/ideas/pull.ts';
 import { oneLine } from '../core/text.ts';
 import type { Publication, Pull } from './forge.ts';
 
@@ -19,7 +20,7 @@ export function requireOpen(pull: Pull): void {
 export function requireHead(pull: Pull, approved: string): void {
   if (pull.headSha === approved) return;
   throw new UserError(
-    `${nameOf(pull)} is at ${pull.headSha.slice(0, 12)}, but the approved head is ${approved.slice(0, 12)}. Review what was added, and approve the merge again.`,
+    `${nameOf(pull)} is at ${shortSha(pull.headSha)}, but the approved head is ${shortSha(approved)}. Review what was added, and approve the merge again.`,
   );
 }
 

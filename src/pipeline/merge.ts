@@ -1,12 +1,11 @@
 import { commitSubject } from '../core/commit-subject.ts';
-import { head } from '../core/discovery/facts.ts';
 import { UserError } from '../core/errors.ts';
 import { inert } from '../core/forge/inert.ts';
 import { illegality } from '../core/ideas/apply.ts';
 import { approvedPull, drift, type Observation, type PullTarget } from '../core/ideas/pull.ts';
 import type { Ending } from '../core/job.ts';
 import { type MergeRequest, PIPELINE_REQUEST } from '../core/run.ts';
-import { oneLine, paragraphs } from '../core/text.ts';
+import { head, oneLine, paragraphs } from '../core/text.ts';
 import type { Forge, Squash } from '../forge/forge.ts';
 import { openForge } from '../forge/open.ts';
 import { trackIdea } from '../forge/tracking.ts';

@@ -1,11 +1,10 @@
 import { parseReview } from '../core/asks/execute.ts';
-import { head } from '../core/discovery/facts.ts';
 import { inert } from '../core/forge/inert.ts';
 import { changedLines, type FileChange } from '../core/guards.ts';
 import { shortSha } from '../core/ideas/pull.ts';
 import { describeObjection } from '../core/objections.ts';
 import type { Judgement, RunRecord } from '../core/run.ts';
-import { count, dollars, fenced, oneLine, paragraphs } from '../core/text.ts';
+import { count, dollars, fenced, head, oneLine, paragraphs } from '../core/text.ts';
 import { commitsOf } from '../executor/landed.ts';
 import { stateOf, taskOf } from '../executor/state.ts';
 import type { Job } from '../jobs/job.ts';

@@ -1,11 +1,6 @@
 import { fenced } from '../text.ts';
 import type { Facts, OwnTopic, Topic } from './types.ts';
 
-/** The start of a long text. */
-export function head(text: string, limit: number): string {
-  return text.length > limit ? `${text.slice(0, limit).replace(/[\ud800-\udbff]$/, '')}\n… (cut short)` : text;
-}
-
 /** Sections for a page or a prompt. What others wrote stays inside a fence. */
 export function factSections(facts: Facts, topics: Topic[]): string[] {
   return topics
