@@ -4,7 +4,7 @@ import { callModel } from '../src/calls/call-model.ts';
 import type { CallRequest } from '../src/core/asks/index.ts';
 import type { DebateRecord, Place } from '../src/core/debate/types.ts';
 import type { Ending, JobInput, Ref } from '../src/core/job.ts';
-import { CONTROL } from '../src/core/plans/types.ts';
+import { CONTROL, PLANNING_WAIT } from '../src/core/plans/types.ts';
 import type { Control } from '../src/core/task-graph.ts';
 import { closeDebate } from '../src/debates/close.ts';
 import { awaitTurn } from '../src/debates/queue.ts';
@@ -37,6 +37,9 @@ export function createActivities(home: string, signer: Signer) {
 
     loadRun: step(loadRun),
     recordControl: step((job, { control }: JobInput & { control: Control }) => void job.writeJson(CONTROL, control)),
+    recordPlanningWait: step(
+      (job, { until }: JobInput & { until: number }) => void job.writeJson(PLANNING_WAIT, until),
+    ),
     preparePlanning: step((job, { round }: JobInput & { round: number }) => preparePlanning(job, round)),
     adoptPlan: step((job, { round, tasks }: JobInput & { round: number; tasks: Ref }) => adoptPlan(job, round, tasks)),
     verifyRun: step((job, _: JobInput, signal) => verifyRun(job, signal)),

@@ -57,9 +57,9 @@ export async function autopilot({ job, parallel, planOnly, control: asked }: Aut
       const result = await ask({ ...request, job, worktree: MAIN_WORKTREE, leaveQuota: true } as CallRequest<Name>);
       if (result.ok || !result.quota) return result;
       if (!control.autoWait) pause('paused_quota');
-      await condition(() => control.paused, Math.max(result.quota.resetAt - Date.now(), 1000), {
-        summary: 'Wait for quota',
-      });
+      const until = result.quota.resetAt;
+      await step('Record the wait for quota').recordPlanningWait({ job, until });
+      await condition(() => control.paused, Math.max(until - Date.now(), 1), { summary: 'Wait for quota' });
     }
   }
 

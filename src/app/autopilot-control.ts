@@ -3,7 +3,13 @@ import { adoptEdits } from '../autopilot/files.ts';
 import { type RunView, runStatus } from '../autopilot/status.ts';
 import { UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
-import { type AutopilotInput, CONTROL, type ControlName, type ControlSignal } from '../core/plans/types.ts';
+import {
+  type AutopilotInput,
+  CONTROL,
+  type ControlName,
+  type ControlSignal,
+  PLANNING_WAIT,
+} from '../core/plans/types.ts';
 import { WORKSPACE } from '../core/run.ts';
 import { type Control, POLICY } from '../core/task-graph.ts';
 import { policyOf, stateOf, tasksOf, updateState } from '../executor/state.ts';
@@ -91,43 +97,53 @@ async function bringToRest(context: Context, run: OwnRun): Promise<void> {
   await attachJob(context, job.id);
 }
 
-/** Goes on with the latest run, with the caller's present keys and routing. Failed tasks stay failed. Returns its job's id. */
-export async function resumeAutopilot(
-  caller: Context,
-  options: ControlOptions & RoutingFlags & { autoWait?: boolean },
-): Promise<string> {
+type ResumeOptions = ControlOptions & RoutingFlags & { autoWait?: boolean };
+
+/** Starts a run that is at rest again, with the caller's present keys and routing. Failed tasks stay failed. */
+async function reopen(caller: Context, { root, git }: Repository, job: Job, options: ResumeOptions): Promise<string> {
   const context = unattended(caller);
+  const earlier = job.readJson<RoutingFlags>(ROUTING_FLAGS);
+  const flags = { model: options.model ?? earlier.model, reviewer: options.reviewer ?? earlier.reviewer };
+  const { routing } = await routingFor(context, root, flags);
+  checkCanStart(context, 1);
+  const bwrap = await chooseSandbox(context.env, context.say);
+  const { setup, execute_local_data_paths: localDataPaths } = loadOptionalConfig(root);
+  const session = await context.session();
+  const edited = await adoptEdits(job, git);
+  if (edited) context.say(`Using your edits to plan.json${edited.length > 0 ? `, for ${edited.join(', ')}` : ''}.`);
+  const control: Control = { serial: nextSerial(job), paused: false, autoWait: options.autoWait ?? false };
+  job.writeJson(ROUTING_FLAGS, flags);
+  job.writeJson(POLICY, policyFor(context, routing, policyOf(job).branches));
+  // What stopped the run may have been its setup. The guards stay as they were.
+  job.writeJson(WORKSPACE, { ...workspaceOf(job), bwrap, setup, localDataPaths });
+  job.writeJson(CONTROL, control);
+  job.writeJson(PLANNING_WAIT, 0);
+  job.writeJson(JOB_INPUT, { ...job.readJson<AutopilotInput>(JOB_INPUT), planOnly: false, control });
+  for (const { id } of tasksOf(job))
+    if (stateOf(job, id).status === 'paused_quota') updateState(job, id, { status: 'pending' });
+  reopenJob(job, accessOf(context), (call) => !call.startsWith('plan-'));
+  await session.startJob(job, { replace: true });
+  return job.id;
+}
+
+/**
+ * Goes on with the latest run, and returns its job's id. Whether that has come to rest is known only once it has
+ * answered, so a server's limits on new work are applied then, by `admit`.
+ */
+export async function resumeAutopilot(
+  context: Context,
+  options: ResumeOptions,
+  admit = (start: (context: Context) => Promise<string>): Promise<string> => start(context),
+): Promise<string> {
   const repository = await repositoryFor(context, options);
-  const { autoWait = false } = options;
   requireUnpaused(repository.root);
   return withRunLock(repository, async () => {
     const run = await ownRun(context, repository, options);
     const { job } = run;
     if (!job.outcome() && (options.model !== undefined || options.reviewer !== undefined))
       await bringToRest(context, run);
-    await send(context, run, 'resume', autoWait || undefined);
+    await send(context, run, 'resume', options.autoWait || undefined);
     if (!job.outcome() || job.outcome()?.state === 'succeeded') return job.id;
-
-    const earlier = job.readJson<RoutingFlags>(ROUTING_FLAGS);
-    const flags = { model: options.model ?? earlier.model, reviewer: options.reviewer ?? earlier.reviewer };
-    const { routing } = await routingFor(context, repository.root, flags);
-    checkCanStart(context, 1);
-    const bwrap = await chooseSandbox(context.env, context.say);
-    const { setup, execute_local_data_paths: localDataPaths } = loadOptionalConfig(repository.root);
-    const session = await context.session();
-    const edited = await adoptEdits(job, repository.git);
-    if (edited) context.say(`Using your edits to plan.json${edited.length > 0 ? `, for ${edited.join(', ')}` : ''}.`);
-    const control: Control = { serial: nextSerial(job), paused: false, autoWait };
-    job.writeJson(ROUTING_FLAGS, flags);
-    job.writeJson(POLICY, policyFor(context, routing, policyOf(job).branches));
-    // What stopped the run may have been its setup. The guards stay as they were.
-    job.writeJson(WORKSPACE, { ...workspaceOf(job), bwrap, setup, localDataPaths });
-    job.writeJson(CONTROL, control);
-    job.writeJson(JOB_INPUT, { ...job.readJson<AutopilotInput>(JOB_INPUT), planOnly: false, control });
-    for (const { id } of tasksOf(job))
-      if (stateOf(job, id).status === 'paused_quota') updateState(job, id, { status: 'pending' });
-    reopenJob(job, accessOf(context), (call) => !call.startsWith('plan-'));
-    await session.startJob(job, { replace: true });
-    return job.id;
+    return admit((admitted) => reopen(admitted, repository, job, options));
   });
 }

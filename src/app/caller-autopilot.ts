@@ -76,10 +76,9 @@ export async function resumeShownRun(
   const { run, models, barred } = await previewResume(context, repo);
   if (barred || run.run_id !== shown.run.run_id || models !== shown.models) throw new UserError(CHANGED);
   const job = requireRun(await repositoryFor(context, { repo }));
-  const resume = (timed: CallerContext): Promise<string> => resumeAutopilot(timed, { repo, actor });
   // A run that has not come to rest keeps the ticket and the deadline that it has.
-  const id = job.outcome()
-    ? admitJob(context, { repo, hold: LEAST, usedBefore: usedBy(job) }, resume)
-    : resume(context);
+  const id = resumeAutopilot(context, { repo, actor }, (start) =>
+    admitJob(context, { repo, hold: LEAST, usedBefore: usedBy(job) }, start),
+  );
   return runById(context, await id);
 }

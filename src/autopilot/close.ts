@@ -2,6 +2,7 @@ import { rootMessage } from '../core/errors.ts';
 import type { Ending } from '../core/job.ts';
 import { detectVerify } from '../core/project.ts';
 import { MAIN_WORKTREE, type Setback, type Verification } from '../core/run.ts';
+import { taskOfAttempt } from '../core/task-graph.ts';
 import { advanceBranches, followedBranches } from '../executor/branches.ts';
 import { detailOf } from '../executor/commands.ts';
 import { headOf } from '../executor/landed.ts';
@@ -41,7 +42,7 @@ export function closeAutopilot(job: Job, ending: Ending): Promise<Ending> {
     const isNeeded = (name: string): boolean =>
       name === 'landed'
         ? followedBranches(job).run?.at !== headOf(job)
-        : stateOf(job, name.replace(/^task-|\.\d+$/g, '')).status !== 'verified';
+        : stateOf(job, taskOfAttempt(name)).status !== 'verified';
     const result: RunEnd = {
       output: detailOf(job, final?.setback),
       saved_refs: await pruneSavedRefs(job, isNeeded),

@@ -1,8 +1,14 @@
 import type { JobOutcome } from '../core/job.ts';
-import { AUTOPILOT_REQUEST, type AutopilotRequest, CONTROL, type RunStatus } from '../core/plans/types.ts';
+import {
+  AUTOPILOT_REQUEST,
+  type AutopilotRequest,
+  CONTROL,
+  PLANNING_WAIT,
+  type RunStatus,
+} from '../core/plans/types.ts';
 import { splitThinking } from '../core/provider-spec.ts';
 import type { Setback } from '../core/run.ts';
-import { type Control, inDependencyOrder, type Task, type TaskState } from '../core/task-graph.ts';
+import { type Control, inDependencyOrder, type Task, type TaskState, toolsOfRole } from '../core/task-graph.ts';
 import { oneLine, tail, timestamp } from '../core/text.ts';
 import { followedBranches } from '../executor/branches.ts';
 import { detailOf } from '../executor/commands.ts';
@@ -34,11 +40,6 @@ export interface RunEnd {
   verification: { command: string; exit_status: number }[] | null;
 }
 
-const ROLE_TOOLS = {
-  coder: ['read', 'grep', 'find', 'ls', 'edit', 'write', 'bash'],
-  other: ['read', 'grep', 'find', 'ls'],
-};
-
 function explain(job: Job, setback: Setback): string {
   const detail = detailOf(job, setback);
   return detail ? `${setback.reason}: ${oneLine(tail(detail, 600), 600)}` : setback.reason;
@@ -59,7 +60,7 @@ function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | u
     complexityTier: task.tier === 'reviewer' ? 'standard' : task.tier,
     model,
     thinkingLevel: thinking ?? routing[task.tier].thinkingLevel ?? task.thinking ?? null,
-    allowedTools: task.tools ?? ROLE_TOOLS[task.role === 'coder' ? 'coder' : 'other'],
+    allowedTools: task.tools ?? [...toolsOfRole(task.role)],
     filesToTouch: [...task.files, ...(state.granted ?? [])],
     verificationCommand: task.verify.join(' && '),
     status: state.status,
@@ -72,11 +73,11 @@ function taskView(job: Job, task: Task, state: TaskState, checkpoint: string | u
 
 export type TaskView = ReturnType<typeof taskView>;
 
-function statusOf(outcome: JobOutcome | undefined, states: TaskState[]): RunStatus {
+function statusOf(outcome: JobOutcome | undefined, states: TaskState[], planningWaits: boolean): RunStatus {
   if (outcome?.state === 'paused') return outcome.reason as RunStatus;
   if (outcome) return ({ succeeded: 'completed', cancelled: 'stopped', failed: 'failed' } as const)[outcome.state];
   const has = (status: string): boolean => states.some((state) => state.status === status);
-  return has('paused_quota') && !has('running') ? 'paused_quota' : 'running';
+  return (planningWaits || has('paused_quota')) && !has('running') ? 'paused_quota' : 'running';
 }
 
 /** Everything about a run, from its files alone. */
@@ -101,6 +102,9 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
   const { repo, baseSha } = workspaceOf(job);
   const { branches, routing } = policyOf(job);
   const resets = tasks.flatMap(({ id }) => (state(id).status === 'paused_quota' && state(id).retryAt) || []);
+  const planningResumes = job.find<number>(PLANNING_WAIT) ?? 0;
+  const planningWaits = planningResumes > Date.now();
+  if (planningWaits) resets.push(planningResumes);
   const followed = followedBranches(job);
   const control = job.readJson<Control>(CONTROL);
   return {
@@ -108,6 +112,7 @@ export function runStatus(job: Job, outcome = job.outcome<RunEnd>()) {
     status: statusOf(
       outcome,
       tasks.map(({ id }) => state(id)),
+      planningWaits,
     ),
     reason: (outcome?.state === 'failed' && outcome.reason) || null,
     goal: job.readJson<AutopilotRequest>(AUTOPILOT_REQUEST).goal,

@@ -18,14 +18,18 @@ export interface Spec {
   title: string;
   headings: string[];
   phases: Phase[];
+  /** Annotations that mean nothing, such as a mistyped check, which would otherwise never run. */
+  unknown: string[];
 }
 
 const SECTIONS = ['Overview', 'Goals', 'Non-Goals', 'Existing Files', 'Shared Constraints'];
 const HEADING = /^ {0,3}(#{1,6})[ \t]+(.*)$/;
-const ANNOTATION = /<!--\s*(?:pilot|runner|codex):(\w+)\s*=(.*?)-->/g;
+const ANNOTATION = /<!--\s*((?:pilot|runner|codex):(\w+))\s*=(.{0,10000}?)-->/g;
+const KEYS = ['touches', 'read', 'verify', 'model', 'after'];
 
-function annotate(phase: Phase, line: string, ordered: Set<Phase>): void {
-  for (const [, key, raw = ''] of line.matchAll(ANNOTATION)) {
+function annotate(phase: Phase, line: string, ordered: Set<Phase>, unknown: string[]): void {
+  for (const [, name = '', key = '', raw = ''] of line.matchAll(ANNOTATION)) {
+    if (!KEYS.includes(key)) unknown.push(name);
     const value = raw.trim();
     if (value === '') continue;
     if (key === 'touches' || key === 'read' || key === 'verify') phase[key].push(value);
@@ -39,7 +43,7 @@ function annotate(phase: Phase, line: string, ordered: Set<Phase>): void {
 
 /** Reads a spec's structure. Code fences hold examples, so nothing inside one counts. */
 export function parseSpec(text: string): Spec {
-  const spec: Spec = { title: '', headings: [], phases: [] };
+  const spec: Spec = { title: '', headings: [], phases: [], unknown: [] };
   const ordered = new Set<Phase>();
   let open: { phase: Phase; level: number } | undefined;
   let fence: string | undefined;
@@ -48,7 +52,7 @@ export function parseSpec(text: string): Spec {
     if (fence === undefined) fence = marks;
     else if (marks?.startsWith(fence) && !language) fence = undefined;
 
-    const [, hashes, heading = ''] = (fence === undefined && HEADING.exec(line)) || [];
+    const [, hashes, heading = ''] = (fence === undefined && HEADING.exec(line.replace(/\p{Zs}/gu, ' '))) || [];
     if (hashes === '#' && !spec.title && spec.headings.length === 0) spec.title = heading.trim();
     else if (hashes) {
       spec.headings.push(
@@ -68,7 +72,7 @@ export function parseSpec(text: string): Spec {
     }
     if (!open) continue;
     open.phase.body += `${line}\n`;
-    if (fence === undefined) annotate(open.phase, line, ordered);
+    if (fence === undefined) annotate(open.phase, line, ordered, spec.unknown);
   }
   spec.phases.sort((one, other) => one.number - other.number);
   spec.phases.forEach((phase, index) => {
@@ -95,7 +99,7 @@ function phaseProblems(phase: Phase, earlier: number[], protectedPaths: string[]
 
 /** Why the spec cannot be run, in words that its drafter can act on. */
 export function specProblems(spec: Spec, guards: GuardSettings, maxPhases: number): string[] {
-  const { title, headings, phases } = spec;
+  const { title, headings, phases, unknown } = spec;
   if (phases.length > maxPhases) return [`it has ${phases.length} phases, and the limit is ${maxPhases}`];
   const missing = SECTIONS.filter((name) => !headings.includes(name.toLowerCase()));
   const files = new Set(phases.flatMap(({ touches }) => touches)).size;
@@ -103,6 +107,7 @@ export function specProblems(spec: Spec, guards: GuardSettings, maxPhases: numbe
   return [
     !title && 'it does not start with a "# Title" line',
     missing.length > 0 && `it lacks the headings ${missing.join(', ')}`,
+    unknown.length > 0 && `it has the unknown annotation ${unknown[0]} (the keys are ${KEYS.join(', ')})`,
     phases.length === 0 && 'it has no "## Phase 1 - Title" section',
     files > (guards.maxFiles ?? Infinity) && `it touches ${files} paths, and max_diff_files is ${guards.maxFiles}`,
     ...phases.flatMap((phase, index) => phaseProblems(phase, numbers.slice(0, index), guards.protectedPaths)),

@@ -14,6 +14,13 @@ export type TaskStatus = (typeof TASK_STATUSES)[number];
 export const ROLES = ['coder', 'scout', 'reviewer'] as const;
 export type Role = (typeof ROLES)[number];
 
+/** What a plan may allow a task's agent, by Pi's names. */
+export const READING_TOOLS = ['read', 'grep', 'find', 'ls'] as const;
+export const TASK_TOOLS = [...READING_TOOLS, 'edit', 'write', 'bash'] as const;
+export type TaskTool = (typeof TASK_TOOLS)[number];
+
+export const toolsOfRole = (role: Role): readonly TaskTool[] => (role === 'coder' ? TASK_TOOLS : READING_TOOLS);
+
 /** An entry of `tasks.json`: what is to be done. A spec's phases and a plan's tasks both become these. */
 export interface Task {
   id: string;
@@ -28,7 +35,8 @@ export interface Task {
   /** A model's own choice of provider. */
   model?: string;
   thinking?: Thinking;
-  tools?: string[];
+  /** Its agent gets only those of its role's tools that are listed. */
+  tools?: TaskTool[];
   /** The document that the task is part of: the spec, or the goal. */
   context: Ref;
 }
@@ -109,6 +117,8 @@ export interface Attempt extends JobInput {
 }
 
 export const attemptName = ({ task, attempt }: Pick<Attempt, 'task' | 'attempt'>): string => `task-${task}.${attempt}`;
+
+export const taskOfAttempt = (name: string): string => name.replace(/^task-|\.\d+$/g, '');
 
 /** How an attempt ended. With no field set, it landed. */
 export interface AttemptEnd {

@@ -1,11 +1,11 @@
 import { type FileChange, guardViolations, listPaths } from '../core/guards.ts';
 import { reservationRule } from '../core/plans/plan.ts';
-import type { Task } from '../core/task-graph.ts';
+import { type Task, taskOfAttempt } from '../core/task-graph.ts';
 import { changesBetween, rawPatch } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { policyOf, stateOf, tasksOf, updateState } from './state.ts';
-import { repositoryOf } from './worktrees.ts';
+import { leasesOf, repositoryOf } from './worktrees.ts';
 
 /** Everything that the task builds on. Those tasks are finished, and were in before it started. */
 function ancestorsOf(id: string, tasks: Task[]): Set<string> {
@@ -27,13 +27,18 @@ function claimFiles(job: Job, id: string, changes: FileChange[], extraFiles: num
 
   const whyNot = reservationRule({ shape: { files: 0, folders: [], links: [] }, protectedPaths: [] });
   const ancestors = ancestorsOf(id, tasks);
-  const rivals = tasks.filter((task) => task.id !== id && !ancestors.has(task.id));
+  const owners = new Map<string, string>();
+  for (const rival of tasks.filter((task) => task.id !== id && !ancestors.has(task.id))) {
+    for (const path of rival.files) owners.set(path, rival.id);
+  }
+  // Only an attempt that is under way holds a worktree, and so only those can have been granted anything.
+  for (const attempt of Object.keys(leasesOf(job))) {
+    const rival = taskOfAttempt(attempt);
+    if (rival !== id && !ancestors.has(rival))
+      for (const path of stateOf(job, rival).granted ?? []) owners.set(path, rival);
+  }
   for (const path of extra) {
-    const owner = rivals.find((task) => {
-      const { status, granted = [] } = stateOf(job, task.id);
-      return task.files.includes(path) || (status === 'running' && granted.includes(path));
-    });
-    const problem = owner ? `is reserved by task ${owner.id}` : whyNot(path);
+    const problem = owners.has(path) ? `is reserved by task ${owners.get(path)}` : whyNot(path);
     if (problem) return `it changes ${path}, which ${problem}`;
   }
   updateState(job, id, { granted: extra });

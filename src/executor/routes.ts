@@ -1,6 +1,6 @@
 import type { Tier } from '../core/plans/routing.ts';
 import { honourChoice, parseProviderSpec, type Thinking } from '../core/provider-spec.ts';
-import type { Task } from '../core/task-graph.ts';
+import { type Task, type TaskTool, toolsOfRole } from '../core/task-graph.ts';
 import type { Job } from '../jobs/job.ts';
 import { resolveVoice } from '../providers/registry.ts';
 import { policyOf } from './state.ts';
@@ -9,6 +9,8 @@ import { policyOf } from './state.ts';
 export interface Callee {
   provider: string;
   fallbacks: string[];
+  /** Set when the task withholds some of its role's tools. */
+  tools?: TaskTool[];
 }
 
 const USUAL_THINKING: Partial<Record<Tier, Thinking>> = { scout: 'low', reviewer: 'low', deep: 'high' };
@@ -37,5 +39,8 @@ export function calleeFor(job: Job, tier: Tier, task?: Pick<Task, 'model' | 'thi
 /** After a failure, a coder's task in an unattended run goes to the deep tier. */
 export function calleeOfTask(job: Job, task: Task, retries: number): Callee {
   const escalates = retries > 0 && task.role === 'coder' && task.tier !== 'deep' && policyOf(job).perTask;
-  return escalates ? calleeFor(job, 'deep') : calleeFor(job, task.tier, task);
+  const callee = escalates ? calleeFor(job, 'deep') : calleeFor(job, task.tier, task);
+  const usual = toolsOfRole(task.role);
+  const tools = usual.filter((tool) => task.tools?.includes(tool) ?? true);
+  return tools.length < usual.length ? { ...callee, tools } : callee;
 }

@@ -1,4 +1,5 @@
 import type { JobInput, Ref } from '../job.ts';
+import type { TaskTool } from '../task-graph.ts';
 import type { Ask } from './ask.ts';
 import { plan, scout } from './autopilot.ts';
 import { seat, synthesis } from './debate.ts';
@@ -44,6 +45,8 @@ export interface CallRequest<Name extends AskName = AskName> extends JobInput {
   /** The worktree to read or edit. Absent for text-only calls. */
   worktree?: string;
   task?: string;
+  /** The only tools that the agent may have. Absent: all that its access allows. */
+  tools?: TaskTool[];
   /** Whether the provider may use its vendor's web search. */
   search?: boolean;
   /** Who stands in when the provider is out of quota, ahead of those in the user config. */

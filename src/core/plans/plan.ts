@@ -3,7 +3,7 @@ import { UserError } from '../errors.ts';
 import { globMatcher } from '../globs.ts';
 import { LIMITS } from '../limits.ts';
 import { THINKING_LEVELS } from '../provider-spec.ts';
-import { inDependencyOrder, ROLES, TASK_STATUSES, type Task } from '../task-graph.ts';
+import { inDependencyOrder, READING_TOOLS, ROLES, TASK_STATUSES, TASK_TOOLS, type Task } from '../task-graph.ts';
 import { validate } from '../validate.ts';
 import { fromPiName } from './routing.ts';
 import { GOAL, type PlanContext } from './types.ts';
@@ -30,7 +30,7 @@ const taskSchema = z.strictObject({
   complexityTier: z.enum(['scout', 'fast', 'standard', 'deep']).optional(),
   model: z.string().max(200).nullish(),
   thinkingLevel: z.enum(THINKING_LEVELS).nullish(),
-  allowedTools: z.array(z.string().max(100)).max(100).optional(),
+  allowedTools: z.array(z.enum(TASK_TOOLS)).min(1).optional(),
   // The controller owns these. They are accepted so that a saved plan can be run again, and are never believed.
   status: z.enum(TASK_STATUSES, { error: ({ input }) => `unknown state ${JSON.stringify(input)}` }).optional(),
   retries: z.number().optional(),
@@ -83,12 +83,15 @@ function problemsOf(tasks: Task[], context: PlanContext): string[] {
   const known = new Set([...context.verified, ...tasks.map(({ id }) => id)]);
   // Ids name files, and some file systems ignore case.
   const [seen, spent] = [new Set<string>(), new Set(context.spent.map((id) => id.toLowerCase()))];
-  const problems = tasks.flatMap(({ id, dependencies, files, role }) => {
+  const problems = tasks.flatMap(({ id, dependencies, files, role, tools }) => {
     const repeated = seen.size === seen.add(id.toLowerCase()).size;
     return [
       repeated && 'has a duplicate id',
       spent.has(id.toLowerCase()) && 'has the id of a task that is already verified or has failed',
       role === 'coder' && files.length === 0 && 'reserves no file',
+      role === 'coder' &&
+        tools?.every((tool) => READING_TOOLS.some((reading) => reading === tool)) &&
+        'is allowed no tool that can change a file',
       role !== 'coder' && files.length > 0 && `is a ${role}, which cannot change files`,
       ...dependencies.map((other) => !known.has(other) && `depends on the unknown task "${other}"`),
       ...files.map((path) => whyNot(path) && `reserves "${path}", which ${whyNot(path)}`),

@@ -4,6 +4,8 @@ import type { Control } from '../task-graph.ts';
 export const GOAL: Ref = 'goal.md';
 export const AUTOPILOT_REQUEST: Ref = 'request.json';
 export const CONTROL: Ref = 'control.json';
+/** The time until which a scout or the supervisor is out of quota. */
+export const PLANNING_WAIT: Ref = 'planning-wait.json';
 
 export interface AutopilotRequest {
   goal: string;
