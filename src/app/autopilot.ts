@@ -13,13 +13,13 @@ import { AUTOPILOT_BREAKERS, autopilotSettings } from '../core/settings.ts';
 import { type Control, POLICY, type Policy, TASKS } from '../core/task-graph.ts';
 import { idStamp, oneLine, unixLines } from '../core/text.ts';
 import { branchOf } from '../executor/landed.ts';
-import { ask } from '../git/git.ts';
-import { commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
+import { isAncestor } from '../git/ancestry.ts';
+import { branchAt, commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
 import { acceptJob } from '../jobs/registry.ts';
 import { requireUnpaused } from '../ledger/layout.ts';
 import { randomHex } from '../system/digest.ts';
-import { readUserJson } from '../system/files.ts';
+import { readUserJson, readUserText } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { loadOptionalConfig } from './config.ts';
@@ -34,6 +34,7 @@ export type { RunView, TaskView } from '../autopilot/status.ts';
 
 export interface RunOptions extends RepoOption, RoutingFlags {
   goal?: string;
+  goalFile?: string;
   plan?: string;
   planOnly?: boolean;
   parallel?: number;
@@ -81,12 +82,21 @@ export function requireNoRun(repository: Repository): void {
 async function requireUnlanded({ git }: Repository, checkpoints: Map<string, string>): Promise<void> {
   for (const [id, checkpoint] of checkpoints) {
     const commit = await commitOf(git, checkpoint);
-    if (commit && (await ask(git, ['merge-base', '--is-ancestor', commit, 'HEAD'])) !== undefined) {
+    if (commit && (await isAncestor(git, commit, 'HEAD'))) {
       throw new UserError(
         `Task "${id}" has already landed, as ${commit.slice(0, 12)}. Take it out of the plan, or edit the run's own plan.json and use "e3d-pilot autopilot resume".`,
       );
     }
   }
+}
+
+function goalOf(context: Context, { goal, goalFile }: RunOptions, otherwise: string): string {
+  if (goal !== undefined && goalFile !== undefined) throw new UserError('Give a goal or --goal-file, not both.');
+  const given = goalFile === undefined ? goal : readUserText(resolve(context.cwd, goalFile));
+  const text = redact(context, unixLines(given?.trim() || otherwise));
+  if (!text || text.length > LIMITS.summaryChars)
+    throw new UserError(`Give a goal of 1 to ${LIMITS.summaryChars} characters, or a plan with --plan.`);
+  return text;
 }
 
 /** Checks everything, starts a run, and returns its job's id. */
@@ -97,14 +107,13 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
     throw new UserError(`--parallel must be a whole number from 1 to ${LIMITS.coders}.`);
   const repository = await repositoryFor(context, options);
   const { root, git } = repository;
-  await requireCommits(repository);
+  const baseSha = await requireCommits(repository);
   requireNoRun(repository);
   requireUnpaused(root);
 
   const config = loadOptionalConfig(root);
   const guards = guardSettings(config, {});
   guards.protectedPaths.push('.pi');
-  const baseSha = (await commitOf(git, 'HEAD')) as string;
   const planFile = options.plan === undefined ? undefined : resolve(context.cwd, options.plan);
   const plan =
     planFile &&
@@ -115,19 +124,18 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
       spent: [],
     });
   if (plan) await requireUnlanded(repository, plan.checkpoints);
-  const goal = redact(context, unixLines(options.goal?.trim() || (plan ? (plan.goal ?? 'Carry out the plan.') : '')));
-  if (!goal || goal.length > LIMITS.summaryChars)
-    throw new UserError(`Give a goal of 1 to ${LIMITS.summaryChars} characters, or a plan with --plan.`);
+  const goal = goalOf(context, options, plan ? (plan.goal ?? 'Carry out the plan.') : '');
 
   const [{ routing, source }, workspace, checkedOut, edits, bwrap] = await Promise.all([
     routingFor(context, root, options),
     describeWorkspace(repository, config, baseSha, guards),
-    ask(git, ['symbolic-ref', '--quiet', 'HEAD']),
+    branchAt(git, 'HEAD'),
     git(['--no-optional-locks', 'status', '--porcelain', '--untracked-files=no', '--', '.', ':!.e3d-pilot*']),
     chooseSandbox(context.env, context.say),
   ]);
   checkCanStart(context, 2);
   context.say(`Models, from ${source}: ${TIERS.map((tier) => `${tier} ${describeRoute(routing[tier])}`).join('; ')}.`);
+  if (!checkedOut && !options.branch) context.say("No branch is checked out, so commits go to the run's branch only.");
   if (edits) context.say('Agents work from the last commit, so they will not see your uncommitted changes.');
 
   const session = await context.session();
@@ -144,7 +152,7 @@ export async function startAutopilot(caller: Context, options: RunOptions): Prom
       POLICY,
       policyFor(context, routing, {
         run: branchOf(job),
-        user: options.branch ? undefined : checkedOut?.replace('refs/heads/', ''),
+        user: options.branch ? undefined : checkedOut,
       }),
     );
     job.writeJson(ROUTING_FLAGS, { model, reviewer });

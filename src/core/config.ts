@@ -86,7 +86,7 @@ export const configSchema = z.strictObject({
         .enum(['auto', 'github', 'gitea', 'local'])
         .default('auto')
         .describe(
-          'Where work is published. `auto` goes by the host of `origin`, and is `local` for any that it does not know.',
+          'Where work is published. `auto` goes by the host of the remote, and is `local` for any that it does not know.',
         ),
       follow_up: z
         .boolean()

@@ -6,11 +6,17 @@ const OPTIONS = { bash: true, dot: true, nonegate: true, noextglob: true, flags:
 /** A test for paths. `*` crosses `/`, dotfiles match, and a folder covers its contents. */
 export function globMatcher(globs: string[]): (path: string) => boolean {
   const patterns = globs.flatMap((glob) => {
-    const bare = glob.replace(/^(\.?\/)+/, '').replace(/\/+$/, '');
+    const bare = glob
+      .normalize()
+      .replace(/^(\.?\/)+/, '')
+      .replace(/\/+$/, '');
     const literal = bare.replace(/[()|+]/g, '\\$&');
     return bare === '' || bare === '.' ? ['**'] : [literal, `${literal}/**`];
   });
-  return patterns.length > 0 ? picomatch(patterns, OPTIONS) : () => false;
+  if (patterns.length === 0) return () => false;
+  const matches = picomatch(patterns, OPTIONS);
+  // An accent can be stored in two ways.
+  return (path) => matches(path.normalize());
 }
 
 /** Whether either glob, read as a path, falls under the other. */

@@ -61,7 +61,7 @@ export function guardViolations(changes: FileChange[], settings: GuardSettings):
   const bytes = changes.reduce((sum, change) => sum + change.bytes, 0);
   return [
     touched.length > 0 && `it touches protected paths (${listPaths(touched)})`,
-    submodules.length > 0 && `it changes a nested repository (${listPaths(submodules)})`,
+    submodules.length > 0 && `it changes a submodule (${listPaths(submodules)})`,
     changes.length > (settings.maxFiles ?? Infinity) &&
       `it changes ${count(changes.length, 'file')} (max_diff_files is ${settings.maxFiles}): ${listPaths(largest)}`,
     lines > (settings.maxLines ?? Infinity) &&

@@ -55,6 +55,8 @@ export async function runPushHook(
     E3D_REMOTE: remote.name,
     E3D_URL: remote.url,
     E3D_UPDATE: update,
+    // The sandbox has no login for that. The push itself uploads them.
+    GIT_LFS_SKIP_PUSH: '1',
   };
   const command = '"$E3D_HOOK" "$E3D_REMOTE" "$E3D_URL" <<<"$E3D_UPDATE"';
   const result = await runCommand(job, { step, worktree, command, env }, signal);

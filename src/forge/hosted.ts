@@ -44,7 +44,7 @@ export async function hostedForge({
 
   return {
     backend: site.backend,
-    remote: { name: 'origin', url: remote.url },
+    remote: { name: access.name, url: remote.url },
 
     async tip(branch) {
       const commit = await origin.peek(branch);

@@ -2,19 +2,18 @@ import { UserError } from '../core/errors.ts';
 import { parseRemote, type Remote } from '../core/forge/remote.ts';
 import { knownSite, type Place, siteFor } from '../core/forge/sites.ts';
 import type { Env } from '../core/setting.ts';
-import { ask } from '../git/git.ts';
-import type { Repository } from '../git/repository.ts';
+import { mainRemote, type Repository } from '../git/repository.ts';
 import { findProgram, runBriefly } from '../system/programs.ts';
 import type { Backend, Forge } from './forge.ts';
 import { localForge } from './local.ts';
 import { noToken, tokenFor } from './token.ts';
 
-async function originOf({ git }: Repository): Promise<{ remote: Remote; written: string } | undefined> {
-  const written = (await ask(git, ['config', '--get-all', 'remote.origin.url']))?.split('\n')[0];
-  if (!written) return undefined;
+async function originOf({ git }: Repository): Promise<{ name: string; remote: Remote; written: string } | undefined> {
+  const { name, url: written } = (await mainRemote(git)) ?? {};
+  if (!name || !written) return undefined;
   // `insteadOf` may spell out a short name, or lead from the forge to a mirror in a folder.
-  const remote = parseRemote(await git(['ls-remote', '--get-url', 'origin'])) ?? parseRemote(written);
-  return remote && { remote, written };
+  const remote = parseRemote(await git(['ls-remote', '--get-url', '--', name])) ?? parseRemote(written);
+  return remote && { name, remote, written };
 }
 
 /** People with two accounts reach a forge through an alias in their SSH config. */

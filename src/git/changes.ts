@@ -1,19 +1,44 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { FileChange } from '../core/guards.ts';
 import { type Git, MODES, nulSeparated } from './git.ts';
 import type { Repository } from './repository.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
 
+/** The sizes between which a blob may be a Git LFS pointer. */
+const POINTER = { least: 120, most: 1024 };
+const POINTED_SIZE = /^([\da-f]+) blob \d+\nversion https:\/\/git-lfs\S+\n(?:ext-.*\n)*oid \S+\nsize (\d+)$/gm;
+
+const batchOf = (ids: string[]) => ({ input: `${ids.join('\n')}\n` });
+
 async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> {
   const lines =
-    ids.length > 0
-      ? await git(['cat-file', '--batch-check=%(objectname) %(objectsize)'], { input: `${ids.join('\n')}\n` })
-      : '';
+    ids.length > 0 ? await git(['cat-file', '--batch-check=%(objectname) %(objectsize)'], batchOf(ids)) : '';
   return new Map(lines.split('\n').map((line) => [line.split(' ')[0] ?? '', Number(line.split(' ')[1]) || 0]));
 }
 
-/** Every path that differs between two commits or trees. Renames are not followed, so both names are judged. */
-export async function changesBetween({ git, gitDir }: Repository, from: string, to: string): Promise<FileChange[]> {
+/** For those blobs that are Git LFS pointers, the size of the file that each stands for. */
+async function pointedSizes({ git, gitDir }: Repository, sizes: Map<string, number>): Promise<Map<string, number>> {
+  const ids = [...sizes].flatMap(([id, size]) => (size >= POINTER.least && size < POINTER.most ? [id] : []));
+  const blobs =
+    ids.length > 0 && existsSync(join(gitDir, 'lfs')) ? await git(['cat-file', '--batch'], batchOf(ids)) : '';
+  return new Map([...blobs.matchAll(POINTED_SIZE)].map(([, id = '', size]) => [id, Number(size)]));
+}
+
+/** The last comparison. A run asks for the same one to judge, to publish and to record its result. */
+let latest: { key: string; changes: FileChange[] } | undefined;
+
+/** Every path that differs between two commits or trees, given by id. Renames are not followed, so both names are judged. */
+export async function changesBetween(repository: Repository, from: string, to: string): Promise<FileChange[]> {
+  const key = `${from} ${to} ${repository.gitDir}`;
+  const changes = latest?.key === key ? latest.changes : await compare(repository, from, to);
+  latest = { key, changes };
+  return [...changes];
+}
+
+async function compare(repository: Repository, from: string, to: string): Promise<FileChange[]> {
+  const { git, gitDir } = repository;
   // Away from any `.gitattributes`, whose `-diff` would pass source code off as binary.
   const env = { GIT_DIR: gitDir, GIT_WORK_TREE: gitDir, GIT_INDEX_FILE: `${gitDir}/no-index` };
   // First a pair of fields for each path (its modes and ids, then its name), then one field of line counts for each.
@@ -43,13 +68,14 @@ export async function changesBetween({ git, gitDir }: Repository, from: string, 
     git,
     entries.flatMap(({ oldId, newId }) => [oldId, newId]),
   );
+  const pointed = await pointedSizes(repository, sizes);
   return entries.map(({ oldId, newId, added, removed, ...entry }) => {
     const [before = 0, after = 0] = [sizes.get(oldId), sizes.get(newId)];
     const binary = added === '-';
     return {
       ...entry,
       lines: binary ? 0 : Number(added) + Number(removed),
-      bytes: binary ? after : Math.max(0, after - before),
+      bytes: pointed.get(newId) ?? (binary ? after : Math.max(0, after - before)),
     };
   });
 }

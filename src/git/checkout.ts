@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, mkdirSync, readFileSync, rmSync, type Stats } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, lstatSync, readFileSync, rmSync, type Stats } from 'node:fs';
+import { join } from 'node:path';
 import type { Env } from '../core/setting.ts';
-import { type Git, gitIn, MODES, nulSeparated } from './git.ts';
+import { readJsonIfPresent, writeWhole } from '../system/files.ts';
+import { filtersRunIn } from './filters.ts';
+import { configEnv, type Git, gitIn, MODES, nulSeparated } from './git.ts';
 
 /** Installed and generated files that are never part of a change, even where a repository forgets to ignore them. */
 const BYPRODUCTS = ['node_modules', '__pycache__', '.pytest_cache', '.venv'];
@@ -21,14 +23,27 @@ const BUILD_CACHES = [
   'venv',
 ];
 
-/** Whatever the user's own checkout does, ours have every file and an index that can be copied. */
+/** Whatever the user's own checkout does, ours have every file, notice every change, and have an index that can be copied. */
 const WHOLE_INDEX = [
   'core.sparseCheckout=false',
   'core.splitIndex=false',
   'core.ignoreStat=false',
+  'core.trustCtime=true',
+  'core.checkStat=default',
+  'core.fileMode=true',
+  'core.symlinks=true',
   'core.safecrlf=false',
   'checkout.workers=0',
 ];
+
+/** Past this many, it is safer to list the whole index than to name each path on a command line. */
+const MOST_NAMED = 200;
+
+/** A checkout of the user's. Its git folder has our objects. */
+export interface Source {
+  root: string;
+  gitDir: string;
+}
 
 interface Entry {
   mode: string;
@@ -50,10 +65,11 @@ export function statOf(path: string): Stats | undefined {
 /** A folder of files, compared with and written from an index that only we use. */
 export class Checkout {
   readonly #excludes: string[];
+  readonly #filters: string;
 
   /** `furnishings` are paths to leave alone and leave out, whatever a `.gitignore` says. */
   constructor(
-    readonly gitDir: string,
+    readonly source: Source,
     readonly folder: string,
     readonly index: string,
     readonly env: Env,
@@ -61,17 +77,30 @@ export class Checkout {
   ) {
     const literal = (path: string): string => `/${path.replace(/^\.\//, '').replace(/[\\*?[ ]/g, '\\$&')}`;
     this.#excludes = [...BYPRODUCTS, ...furnishings.map(literal)].map((pattern) => `--exclude=${pattern}`);
+    this.#filters = `${index}.filters`;
   }
 
   readonly #git: Git = (args, options) => {
-    const env = { ...this.env, GIT_DIR: this.gitDir, GIT_WORK_TREE: this.folder, GIT_INDEX_FILE: this.index };
+    const env = {
+      ...this.env,
+      ...configEnv(this.env, readJsonIfPresent(this.#filters) ?? []),
+      GIT_DIR: this.source.gitDir,
+      GIT_WORK_TREE: this.folder,
+      GIT_INDEX_FILE: this.index,
+    };
     return gitIn(this.folder, env)([...WHOLE_INDEX.flatMap((setting) => ['-c', setting]), ...args], options);
   };
 
-  async #entries(...flags: string[]): Promise<Entry[]> {
-    return nulSeparated(await this.#git(['ls-files', '-z', '--stage', ...flags])).map((line) => {
+  /** What the index has for these paths, or for all. */
+  async #entries(paths?: string[]): Promise<Entry[]> {
+    if (paths?.length === 0) return [];
+    const named = paths && paths.length <= MOST_NAMED ? paths : [];
+    const lines = nulSeparated(await this.#git(['--literal-pathspecs', 'ls-files', '-z', '--stage', '--', ...named]));
+    const wanted = paths && new Set(paths);
+    return lines.flatMap((line) => {
       const [mode = '', id = ''] = line.split(' ');
-      return { mode, id, path: line.slice(line.indexOf('\t') + 1) };
+      const path = line.slice(line.indexOf('\t') + 1);
+      return wanted?.has(path) === false ? [] : [{ mode, id, path }];
     });
   }
 
@@ -92,7 +121,8 @@ export class Checkout {
 
   /** Tracked files that were changed or deleted. */
   async modified(): Promise<string[]> {
-    return (await this.#entries('--modified')).filter((entry) => !this.#isUntouched(entry)).map(({ path }) => path);
+    const suspects = nulSeparated(await this.#git(['ls-files', '-z', '--modified']));
+    return (await this.#entries(suspects)).filter((entry) => !this.#isUntouched(entry)).map(({ path }) => path);
   }
 
   #others(...flags: string[]): Promise<string[]> {
@@ -100,8 +130,13 @@ export class Checkout {
   }
 
   /** New files that would be part of a change. */
-  untracked(): Promise<string[]> {
-    return this.#others('--exclude-standard');
+  async untracked(): Promise<string[]> {
+    const paths = await this.#others('--exclude-standard');
+    // A project generator often makes its folder a repository, whose files git would neither save nor show to a reviewer.
+    const nested = paths.filter((path) => path.endsWith('/')).map((path) => join(this.folder, path, '.git'));
+    if (!nested.some(statOf)) return paths;
+    for (const path of nested) rmSync(path, { recursive: true, force: true });
+    return this.untracked();
   }
 
   /** Every file and folder that is neither tracked nor furnishing, ignored or not. */
@@ -124,13 +159,14 @@ export class Checkout {
 
   /** Those of the files that the index lacks. */
   async unrecorded(files: string[]): Promise<string[]> {
-    if (files.length === 0) return [];
-    const recorded = new Set(nulSeparated(await this.#git(['--literal-pathspecs', 'ls-files', '-z', '--', ...files])));
-    return files.filter((file) => !recorded.has(file.replace(/^\.\//, '')));
+    const paths = files.map((file) => file.replace(/^\.\//, ''));
+    const recorded = new Set((await this.#entries(paths)).map(({ path }) => path));
+    return paths.filter((path) => !recorded.has(path));
   }
 
   async reset(tree: string, { clean }: { clean: boolean }): Promise<void> {
-    mkdirSync(dirname(this.index), { recursive: true });
+    if (!existsSync(this.#filters))
+      writeWhole(this.#filters, JSON.stringify(await filtersRunIn(this.#git, this.source.root)));
     rmSync(`${this.index}.lock`, { force: true });
     await this.#git(['read-tree', '--reset', '-u', '--no-recurse-submodules', tree]);
     if (clean) await this.clean();
@@ -148,12 +184,11 @@ export class Checkout {
     const record = async (flag: string, paths: string[]): Promise<unknown> =>
       paths.length > 0 &&
       this.#git(['update-index', '--add', flag, '--replace', '-z', '--stdin'], { input: terminated(paths) });
-    const changed = await this.modified();
+    const [changed, untracked] = await Promise.all([this.modified(), this.untracked()]);
     // A folder that has replaced a file is not listed until the file has left the index.
     const folders = new Set(changed.filter((path) => statOf(join(this.folder, path))?.isDirectory()));
     await record('--force-remove', [...folders]);
-    // A nested repository is listed as a folder, and recorded as a link for the guards to find.
-    const added = (await this.untracked()).map((path) => path.replace(/\/$/, ''));
+    const added = folders.size > 0 ? await this.untracked() : untracked;
     await record('--remove', [...changed.filter((path) => !folders.has(path)), ...added]);
     return this.#git(['write-tree']);
   }

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Env } from '../core/setting.ts';
 import { namesIn, readIfPresent } from '../system/files.ts';
 import { changedPaths } from './ancestry.ts';
@@ -13,15 +13,20 @@ export interface BranchState {
   checkout?: string;
 }
 
-export async function branchState({ git }: Repository, branch: string): Promise<BranchState> {
+export async function branchState({ git, root, gitDir }: Repository, branch: string): Promise<BranchState> {
   const ref = `refs/heads/${branch}`;
-  const lines = await git(['for-each-ref', '--format=%(refname)%00%(objectname)%00%(worktreepath)', ref]);
-  const [, tip, checkout] =
-    lines
-      .split('\n')
-      .map((line) => line.split('\0'))
+  const rows = await git(['for-each-ref', '--format=%(refname)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00', ref]);
+  const [, tip, mark, folder] =
+    rows
+      .split('\0\n')
+      .map((row) => row.split('\0'))
       .find(([name]) => name === ref) ?? [];
-  return { tip, checkout: checkout || undefined };
+  // Git names its own folder as the checkout when that is kept elsewhere, and when there is none.
+  if (mark === '*') return { tip, checkout: root };
+  const mayBeBare = folder === gitDir || folder === dirname(gitDir);
+  const isBare =
+    mayBeBare && (await git(['rev-parse', '--is-bare-repository'], { env: { GIT_DIR: gitDir } })) === 'true';
+  return { tip, checkout: (!isBare && folder) || undefined };
 }
 
 /** A branch has no checkout while it is being rebased, and moving it then would strand the rebase. */
@@ -48,6 +53,13 @@ async function hitsIgnored(git: Git, checkout: string, added: string[]): Promise
 }
 
 const EDITS = 'you have edits to the same files';
+
+function whyRefused({ message }: GitError): string {
+  if (/index\.lock|Another git process/.test(message))
+    return "git's index.lock exists (delete it if no git command is running)";
+  if (/not concluded|unmerged files|unresolved conflict/.test(message)) return 'you are in the middle of a merge';
+  return /overwritten|would lose|uptodate/.test(message) ? EDITS : message;
+}
 
 /**
  * Moves a branch forward, with its checkout if it has one. Returns why it did not, when that would overwrite something.
@@ -89,6 +101,6 @@ export async function fastForward(
     return undefined;
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
-    return /overwritten|would lose|uptodate/.test(error.message) ? EDITS : error.message;
+    return whyRefused(error);
   }
 }

@@ -31,13 +31,18 @@ const CONFIG = [
   'core.quotePath=false',
   'gc.auto=0',
   'maintenance.auto=false',
+  'i18n.commitEncoding=UTF-8',
+  'i18n.logOutputEncoding=UTF-8',
 ];
+/** A hook or an editor hands these down. They change what our commands mean: a literal pathspec would empty a review's diff. */
+const MISLEADING = /^GIT_(\w+_PATHSPECS|CONFIG|DIFF_OPTS|NAMESPACE|QUARANTINE_PATH|(AUTHOR|COMMITTER)_DATE)$/;
 const TRACE_LINE = /^\d\d:\d\d:\d\d\.\d+ .*\n?/gm;
 
 export function gitIn(folder: string, baseEnv: Env): Git {
+  const inherited = Object.fromEntries(Object.entries(baseEnv).filter(([name]) => !MISLEADING.test(name)));
   return async (args, { cwd = folder, env: extra, input, timeoutMs = 300_000 } = {}) => {
     // simple-git waits 50 ms after any command that printed nothing. With a trace on standard error, none is silent.
-    const env = { ...baseEnv, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', GIT_TRACE: '2', ...extra };
+    const env = { ...inherited, GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C', GIT_TRACE: '2', ...extra };
     let failure: GitError | undefined;
     const git = simpleGit({
       baseDir: cwd,
@@ -83,6 +88,22 @@ export async function ask(git: Git, args: string[]): Promise<string | undefined>
     if (error instanceof GitError && error.exitCode === 1) return undefined;
     throw error;
   }
+}
+
+/** The variables that add these settings to any that `env` already gives git. */
+export function configEnv(env: Env, settings: string[][]): Env {
+  const first = Number(env.GIT_CONFIG_COUNT) || 0;
+  const variables = settings.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${first + index}`, key],
+    [`GIT_CONFIG_VALUE_${first + index}`, value],
+  ]);
+  return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(first + settings.length) };
+}
+
+/** The keys and values of the settings that match, in the order in which git reads them. */
+export async function settingsLike(git: Git, keys: string): Promise<[string, string?][]> {
+  const entries = nulSeparated((await ask(git, ['config', '-z', '--get-regexp', keys])) ?? '');
+  return entries.map((entry) => entry.split(/\n(.*)/s, 2) as [string, string?]);
 }
 
 export const nulSeparated = (output: string): string[] => output.split('\0').filter(Boolean);

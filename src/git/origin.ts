@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { Remote } from '../core/forge/remote.ts';
 import { redactor } from '../core/redact.ts';
 import type { Env } from '../core/setting.ts';
-import { GitError } from './git.ts';
+import { ask, configEnv, GitError } from './git.ts';
 import { commitOf, type Repository } from './repository.ts';
 
 type Login = NonNullable<Remote['login']>;
@@ -10,6 +12,8 @@ type Login = NonNullable<Remote['login']>;
 export interface OriginAccess {
   repository: Repository;
   env: Env;
+  /** What the repository calls the remote. */
+  name: string;
   remote: Remote;
   /** The URL as the config has it. */
   written: string;
@@ -21,7 +25,7 @@ export interface OriginAccess {
 const HELPER = `!f() { printf 'username=%s\\npassword=%s\\n' "$E3D_GIT_USERNAME" "$E3D_GIT_PASSWORD"; }; f`;
 const TURNED_AWAY = /Authentication failed|could not read (?:Username|Password)|error: 40[13]|repository .* not found/i;
 
-/** The remote named `origin`, reached with a token, with the login in its URL, or as the user's own git reaches it. */
+/** The remote that work is published to, reached with a token, with the login in its URL, or as the user's own git reaches it. */
 export class Origin {
   constructor(readonly access: OriginAccess) {}
 
@@ -40,15 +44,8 @@ export class Origin {
       // Git would put the URL, with its login, on that helper's command line.
       if (remote.login) settings.push([`url.${remote.url}.insteadOf`, written]);
     }
-    const first = Number(env.GIT_CONFIG_COUNT) || 0;
     return {
-      ...Object.fromEntries(
-        settings.flatMap(([key, value], index) => [
-          [`GIT_CONFIG_KEY_${first + index}`, key],
-          [`GIT_CONFIG_VALUE_${first + index}`, value],
-        ]),
-      ),
-      GIT_CONFIG_COUNT: String(first + settings.length),
+      ...configEnv(env, settings),
       GCM_INTERACTIVE: 'never',
       ...(login && { GIT_ASKPASS: '', E3D_GIT_USERNAME: login.username, E3D_GIT_PASSWORD: login.password }),
     };
@@ -82,7 +79,7 @@ export class Origin {
   /** Where the branch is now. Nothing is fetched. */
   async peek(branch: string): Promise<string | undefined> {
     const ref = `refs/heads/${branch}`;
-    const rows = (await this.#run('read', ['ls-remote', '--heads', 'origin', ref])).split('\n');
+    const rows = (await this.#run('read', ['ls-remote', '--heads', '--', this.access.name, ref])).split('\n');
     return rows.map((row) => row.split('\t')).find(([, name]) => name === ref)?.[0];
   }
 
@@ -90,17 +87,21 @@ export class Origin {
   async fetch(commit: string): Promise<void> {
     if (await commitOf(this.access.repository.git, commit)) return;
     const flags = ['--progress', '--no-tags', '--no-recurse-submodules', '--no-write-fetch-head', '--no-prune'];
-    await this.#run('fetch from', ['fetch', ...flags, '--', 'origin', commit]);
+    await this.#run('fetch from', ['fetch', ...flags, '--', this.access.name, commit]);
   }
 
   async #send(action: string, source: string, branch: string): Promise<void> {
     const flags = ['--no-follow-tags', '--recurse-submodules=no'];
-    await this.#run(action, ['push', ...flags, '--', 'origin', `${source}:refs/heads/${branch}`]);
+    await this.#run(action, ['push', ...flags, '--', this.access.name, `${source}:refs/heads/${branch}`]);
   }
 
   async push(commit: string, branch: string): Promise<void> {
     // In a refspec, an empty source would delete the branch, and a leading plus would force it.
     if (!/^[\da-f]{40,64}$/.test(commit)) throw new Error(`${commit} is not a commit's id.`);
+    const { git, gitDir } = this.access.repository;
+    // Git LFS uploads from a hook, and our git runs none.
+    if (existsSync(join(gitDir, 'lfs/objects')) && (await ask(git, ['config', 'filter.lfs.clean'])))
+      await this.#run('upload Git LFS files to', ['lfs', 'push', '--', this.access.name, commit]);
     await this.#send(`push ${branch} to`, commit, branch);
   }
 

@@ -3,7 +3,8 @@ import { resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { TreeShape } from '../core/plans/types.ts';
 import type { Env } from '../core/setting.ts';
-import { ask, type Git, GitError, gitIn, MODES, nulSeparated } from './git.ts';
+import { isInside } from '../system/files.ts';
+import { ask, type Git, GitError, gitIn, MODES, nulSeparated, settingsLike } from './git.ts';
 
 export interface Repository {
   /** The checkout's top folder, with symlinks resolved. */
@@ -19,14 +20,19 @@ export async function openRepository(path: string, env: Env): Promise<Repository
     throw new UserError(`${path} is not a folder. Give --repo the path of a git repository.`);
   }
   try {
-    const [top = '', common = ''] = (
-      await gitIn(path, env)(['rev-parse', '--show-toplevel', '--git-common-dir'])
-    ).split('\n');
+    const lines = await gitIn(path, env)(['rev-parse', '--show-toplevel', '--git-common-dir']);
+    const [top = '', common = ''] = lines.split(/\n(?=[^\n]*$)/);
     const root = realpathSync(top);
     return { root, gitDir: realpathSync(resolve(realpathSync(path), common)), git: gitIn(root, env) };
   } catch (error) {
-    if (error instanceof GitError && /not a git repository|must be run in a work tree/.test(error.message)) {
+    const said = error instanceof GitError ? error.message : '';
+    if (/not a git repository/.test(said))
       throw new UserError(`${path} is not inside a git repository. Run this in one, or pass --repo <path>.`);
+    if (/must be run in a work tree/.test(said))
+      throw new UserError(`${path} has no checked-out files. Run this in a worktree, which "git worktree add" makes.`);
+    if (/dubious ownership/.test(said)) {
+      const fix = /git config --global .*/.exec(said)?.[0] ?? 'git config --global --add safe.directory <folder>';
+      throw new UserError(`${path} belongs to another user. If you trust it, run: ${fix}`);
     }
     throw error;
   }
@@ -36,20 +42,41 @@ export function commitOf(git: Git, revision: string): Promise<string | undefined
   return ask(git, ['rev-parse', '--quiet', '--verify', '--end-of-options', `${revision}^{commit}`]);
 }
 
-export async function requireCommits({ git, root }: Repository): Promise<void> {
-  if (!(await commitOf(git, 'HEAD'))) throw new UserError(`${root} has no commits. Make a first commit and try again.`);
+/** The commit that is checked out. */
+export async function requireCommits({ git, root }: Repository): Promise<string> {
+  const head = await commitOf(git, 'HEAD');
+  if (!head) throw new UserError(`${root} has no commits. Make a first commit and try again.`);
+  return head;
+}
+
+/** The remote that work is published to: `origin`, else the one that git pushes to by default, else the only one. */
+export async function mainRemote(git: Git): Promise<{ name: string; url: string } | undefined> {
+  const settings = await settingsLike(git, '^(remote\\.(.*\\.url|pushdefault)|branch\\.(main|master)\\.remote)$');
+  const setting = (key: string): string | undefined => settings.find(([name]) => name === key)?.[1];
+  const names = [...new Set(settings.flatMap(([key]) => /^remote\.(.*)\.url$/.exec(key)?.[1] ?? []))];
+  const defaults = ['remote.pushdefault', 'branch.main.remote', 'branch.master.remote'].map(setting);
+  const name = names.length === 1 ? names[0] : ['origin', ...defaults].find((name) => name && names.includes(name));
+  return name === undefined ? undefined : { name, url: setting(`remote.${name}.url`) ?? '' };
 }
 
 /** The tip of a branch, which in a fresh clone may exist only on the remote. */
 export async function branchTip(git: Git, branch: string): Promise<string | undefined> {
-  return (await commitOf(git, `refs/heads/${branch}`)) ?? commitOf(git, `refs/remotes/origin/${branch}`);
+  const local = await commitOf(git, `refs/heads/${branch}`);
+  const remote = local ? undefined : await mainRemote(git);
+  return remote ? commitOf(git, `refs/remotes/${remote.name}/${branch}`) : local;
+}
+
+/** The branch that a symbolic ref names. Git's own short form changes when a tag has the same name. */
+export async function branchAt(git: Git, ref: string, folder = 'refs/heads'): Promise<string | undefined> {
+  return (await ask(git, ['symbolic-ref', '--quiet', ref]))?.slice(folder.length + 1);
 }
 
 /** The remote's default branch, else a conventional one, else the one that is checked out. */
 export async function detectBaseBranch(git: Git): Promise<string> {
-  const symbolic = (ref: string): Promise<string | undefined> => ask(git, ['symbolic-ref', '--quiet', '--short', ref]);
-  const [remote, current] = await Promise.all([symbolic('refs/remotes/origin/HEAD'), symbolic('HEAD')]);
-  for (const name of [remote?.replace(/^origin\//, ''), 'main', 'master', current]) {
+  const [remote, current] = await Promise.all([mainRemote(git), branchAt(git, 'HEAD')]);
+  const folder = `refs/remotes/${remote?.name}`;
+  const remoteDefault = remote && (await branchAt(git, `${folder}/HEAD`, folder));
+  for (const name of [remoteDefault, 'main', 'master', 'trunk', current]) {
     if (name && (await branchTip(git, name))) return name;
   }
   throw new UserError(
@@ -66,15 +93,19 @@ export async function topFolder(
   return { names, read: async (name) => (names.includes(name) ? git(['cat-file', 'blob', `${commit}:${name}`]) : '') };
 }
 
-/** The hooks folder that the user's own git would use. Our git is told to use none, so that setting is passed over. */
-export async function hooksDirOf({ git, gitDir }: Repository): Promise<string> {
+/**
+ * The hooks folder that the user's own git would use, which is relative only if a worktree has its own. Our git is told
+ * to use none, so that setting is passed over.
+ */
+export async function hooksDirOf({ git, gitDir, root }: Repository): Promise<string> {
   const lines = (await ask(git, ['config', '--show-scope', '--type=path', '--get-all', 'core.hooksPath'])) ?? '';
-  return (
-    lines
-      .split('\n')
-      .findLast((line) => line && !line.startsWith('command'))
-      ?.replace(/^\w+\t/, '') ?? resolve(gitDir, 'hooks')
-  );
+  const chosen = lines
+    .split('\n')
+    .findLast((line) => line && !line.startsWith('command'))
+    ?.replace(/^\w+\t/, '');
+  if (!chosen) return resolve(gitDir, 'hooks');
+  const folder = resolve(root, chosen);
+  return isInside(root, folder) && !isInside(resolve(root, '.git'), folder) ? chosen : folder;
 }
 
 export async function treeShape(git: Git, commit: string): Promise<TreeShape> {

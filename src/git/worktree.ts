@@ -1,10 +1,19 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { UserError } from '../core/errors.ts';
 import type { Env } from '../core/setting.ts';
 import { namesIn, readIfPresent, readJsonIfPresent, writeWhole } from '../system/files.ts';
 import { inTurn } from '../system/in-turn.ts';
 import { Checkout, statOf } from './checkout.ts';
-import type { Repository } from './repository.ts';
+import { gitIn } from './git.ts';
+import { commitOf, type Repository } from './repository.ts';
+
+interface Submodule {
+  path: string;
+  commit: string;
+  /** Absent when the user's checkout does not have it. */
+  files?: Checkout;
+}
 
 /**
  * A detached worktree that an agent works in. Our own git commands on it use the repository's git folder and an index
@@ -28,7 +37,7 @@ export class Worktree {
   }
 
   get #files(): Checkout {
-    return new Checkout(this.repository.gitDir, this.path, this.#index, this.env, readJsonIfPresent(this.#furnishings));
+    return new Checkout(this.repository, this.path, this.#index, this.env, readJsonIfPresent(this.#furnishings));
   }
 
   /** Git's own folder for this worktree, found from the repository's side. */
@@ -48,21 +57,34 @@ export class Worktree {
     const { gitDir, git } = this.repository;
     const add = ['worktree', 'add', '--quiet', '--detach', '--no-checkout', this.path, commit];
     // Git reads every registration while it adds one, and fails on one that is half written.
-    await inTurn(gitDir, () => git(['-c', 'worktree.useRelativePaths=false', ...add]));
+    await inTurn(gitDir, () =>
+      git(['-c', 'worktree.useRelativePaths=false', '-c', 'core.sparseCheckout=false', ...add]),
+    );
     return this.#registration() as string;
   }
 
-  /** Each submodule, with the git folder that the user's checkout has for it, if it has one. */
-  async #submodules(): Promise<{ path: string; commit: string; files?: Checkout }[]> {
-    const links = existsSync(join(this.path, '.gitmodules')) ? await this.#files.submodules() : [];
-    return links.map(({ path, commit }) => {
-      const source = join(this.repository.root, path, '.git');
+  /** The submodules at every depth. One's own are looked for only after it has been yielded, and so filled. */
+  async *#submodules(parent = this.#files, prefix = ''): AsyncGenerator<Submodule> {
+    if (!existsSync(join(parent.folder, '.gitmodules'))) return;
+    for (const { path: name, commit } of await parent.submodules()) {
+      const path = join(prefix, name);
+      const root = join(this.repository.root, path);
+      const source = { root, gitDir: join(root, '.git') };
       const index = join(`${this.path}.modules`, encodeURIComponent(path));
-      return {
-        path,
-        commit,
-        files: existsSync(source) ? new Checkout(source, join(this.path, path), index, this.env) : undefined,
-      };
+      const files = existsSync(source.gitDir)
+        ? new Checkout(source, join(this.path, path), index, this.env)
+        : undefined;
+      yield { path, commit, files };
+      if (files) yield* this.#submodules(files, path);
+    }
+  }
+
+  async #fill({ path, commit, files }: Submodule): Promise<void> {
+    await files?.reset(commit, { clean: true }).catch(async (error) => {
+      if (await commitOf(gitIn(files.source.root, this.env), commit)) throw error;
+      throw new UserError(
+        `The submodule ${path} lacks commit ${commit.slice(0, 12)}. Run "git submodule foreach --recursive git fetch", and try again.`,
+      );
     });
   }
 
@@ -71,19 +93,22 @@ export class Worktree {
     const known = existsSync(join(this.path, '.git')) ? this.#registration() : undefined;
     const registration = known ?? (await this.#register(commit));
     await this.#files.reset(tree, { clean: known !== undefined });
-    for (const { commit, files } of await this.#submodules()) await files?.reset(commit, { clean: true });
-    this.#setHead(commit, registration);
+    for await (const submodule of this.#submodules()) await this.#fill(submodule);
+    await this.#setHead(commit, registration);
   }
 
   /** The same as a reset to `commit`, and much quicker, when that was made from the last snapshot. */
   async adopt(commit: string): Promise<void> {
     await this.#files.clean();
-    this.#setHead(commit, this.#registration() as string);
+    await this.#setHead(commit, this.#registration() as string);
   }
 
   /** Moves the worktree's own HEAD and index, so that `git status` and `git diff` there tell the truth. */
-  #setHead(commit: string, registration: string): void {
-    writeWhole(join(registration, 'HEAD'), `${commit}\n`);
+  async #setHead(commit: string, registration: string): Promise<void> {
+    // Where refs are files, this saves a process.
+    if (existsSync(join(registration, 'reftable')))
+      await this.repository.git(['update-ref', '--no-deref', `worktrees/${basename(registration)}/HEAD`, commit]);
+    else writeWhole(join(registration, 'HEAD'), `${commit}\n`);
     this.copyIndex(join(registration, 'index'));
   }
 
@@ -122,7 +147,7 @@ export class Worktree {
   async leftOut(files: string[]): Promise<string[]> {
     const present = files.filter((file) => statOf(join(this.path, file))?.isFile());
     const lost = await this.#files.unrecorded(present);
-    for (const { path, files } of await this.#submodules()) {
+    for await (const { path, files } of this.#submodules()) {
       const edits = files
         ? [...(await files.modified()), ...(await files.untracked())]
         : readdirSync(join(this.path, path));

@@ -151,6 +151,8 @@ export function confine(sandbox: Sandbox, argv: string[], confinement: Confineme
     ...hide([...sockets, ...logins]),
     ...mount('--bind', granted),
     ...mount('--ro-bind', readOnly),
+    // Git LFS writes there even for `git status`, so it gets a folder that is thrown away.
+    ...hide(sandbox.readOnly.map((path) => join(path, 'lfs')).filter((path) => existsSync(join(path, '../HEAD')))),
     ...hide(hidden),
     ...mount(
       '--bind',

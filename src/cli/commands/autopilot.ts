@@ -13,6 +13,7 @@ export function autopilotCommand(autopilot: Command): void {
 
   runs(
     starting(verb('run [goal]', 'Scout, plan, and carry out a goal; exits 0 only when every task is verified'))
+      .option('--goal-file <path>', 'read the goal from a file')
       .option('--plan <file>', 'use this plan, and skip scouting and planning')
       .option('--plan-only', 'stop after planning; "resume" carries the plan out')
       .option('--parallel <n>', 'coders at once (default: 3)')
