@@ -2,6 +2,8 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { callerContexts } from '../src/app/caller.ts';
+import { previewResume, resumeShownRun } from '../src/app/caller-autopilot.ts';
 import { APPROVE, autopilotRepo, byTask, planReply, statuses, task, WRITE } from './support/autopilot.ts';
 import { firstTime, gate } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
@@ -9,7 +11,7 @@ import { expectRefusal, read, useWorld, write } from './support/world.ts';
 const world = useWorld();
 const HELD = `${byTask({ one: gate('go') }, ':')}\n${WRITE}`;
 const CHAIN = [task('one'), task('two', ['one'])];
-const settles = (repo, status) => expect.poll(async () => (await repo.status()).status).toBe(status);
+const settles = (repo, status) => expect.poll(async () => (await repo.status()).status, { interval: 300 }).toBe(status);
 
 describe('pause', () => {
   test('lets the attempt under way land, starts no other, and holds through a restart', async () => {
@@ -27,14 +29,37 @@ describe('pause', () => {
     expect(world.calls()).toEqual(['a execute one', 'b review one', 'a execute two', 'b review two']);
   });
 
-  test('can be taken back before it takes effect', async () => {
+  test("can be taken back before it takes effect, and cannot be forged through the engine's port, nor can stop", async () => {
     const repo = autopilotRepo(world, { a: { execute: HELD } });
-    const running = repo.run(CHAIN);
+    const { job_id } = (await repo.run(CHAIN, ['--detach'])).result;
     await world.started('a execute one');
     await repo.command(['pause']);
     await repo.command(['resume', '--detach']);
+    for (const signal of ['pause', 'stop']) {
+      const input = JSON.stringify({ signal, serial: 9e15 });
+      await world.temporal('signal', '--workflow-id', job_id, '--name', signal, '--input', input);
+    }
     world.open('go');
-    expect((await running).exitCode).toBe(0);
+    expect((await world.json(['jobs', 'attach', job_id])).status).toBe('completed');
+  });
+
+  test("that takes effect just as a server resumes the run leaves that under the server's deadline", async () => {
+    const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
+    const slowToClose = `#!/bin/sh
+case "$*" in *for-each-ref*refs/e3d-pilot/*) touch "$SHARED/closing"; ${gate('closed')};; esac; exec ${world.bin}/git "$@"`;
+    write(world.shared('bin/git'), slowToClose, 0o755);
+    const env = { PATH: `${world.shared('bin')}:${world.env.PATH}` };
+    const { job_id } = (await repo.run([task('one')], ['--branch', '--detach'], { env })).result;
+    await expect.poll(() => existsSync(world.shared('closing'))).toBe(true);
+
+    world.provider('a', { execute: HELD });
+    const context = callerContexts(world.env, repo.path, () => {})({ principal: 'local', remote: false });
+    const resuming = resumeShownRun(context, { repo: repo.path, actor: 'me' }, await previewResume(context, repo.path));
+    await expect.poll(() => existsSync(join(repo.path, '.git/e3d-pilot-autopilot.json.lock'))).toBe(true);
+    world.open('closed');
+    await resuming;
+    expect(JSON.parse(read(world.home, `active/${job_id}.json`)).profile.caller.deadline).toBeGreaterThan(0);
+    await repo.command(['stop']);
   });
 });
 
@@ -78,25 +103,6 @@ describe('stop', () => {
     world.provider('a', { execute: WRITE });
     expect((await repo.run([task('new')])).exitCode).toBe(0);
   });
-
-  test("cannot be forged through the engine's port, and neither can pause", async () => {
-    const repo = autopilotRepo(world, { a: { execute: HELD } });
-    const { job_id } = (await repo.run(CHAIN, ['--detach'])).result;
-    await world.started('a execute one');
-    for (const signal of ['pause', 'stop']) {
-      await world.temporal(
-        'signal',
-        '--workflow-id',
-        job_id,
-        '--name',
-        signal,
-        '--input',
-        JSON.stringify({ signal, serial: 9e15 }),
-      );
-    }
-    world.open('go');
-    expect((await world.json(['jobs', 'attach', job_id])).status).toBe('completed');
-  });
 });
 
 describe('a spent quota', () => {
@@ -125,15 +131,16 @@ describe('a spent quota', () => {
   test('that is being waited for can be got round with another model', async () => {
     const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
     world.provider('c', { execute: WRITE });
-    await repo.run(CHAIN, ['--auto-wait', '--detach']);
+    await repo.run([task('one')], ['--auto-wait', '--detach']);
     await settles(repo, 'paused_quota');
     expect((await repo.command(['resume', '--model', 'c'])).exitCode).toBe(0);
   });
 
-  test('is shown while it is waited for, and the wait can be stopped', async () => {
-    const repo = autopilotRepo(world, { a: { execute: 'exit 75' } });
-    await repo.run(CHAIN, ['--auto-wait', '--detach']);
+  test('is shown while a scout waits for it, and the wait can be stopped', async () => {
+    const repo = autopilotRepo(world, { a: { scout: 'exit 75' } });
+    await repo.command(['run', 'Go', '--model', 'a', '--auto-wait', '--detach']);
     await settles(repo, 'paused_quota');
+    expect((await repo.status()).quota_resets_at).toMatch(/^\d{4}-/);
     expect((await repo.command(['stop'])).result.status).toBe('stopped');
   });
 });
@@ -211,8 +218,16 @@ describe('a crash', () => {
     };
   }
 
-  test('with edits uncommitted and tasks finished out of order costs no call', async () => {
+  test('with edits uncommitted and tasks finished out of order costs no call, and nor does a second worker', async () => {
     const finish = await midRun();
+    const { address, worker_pid } = await world.json(['engine', 'status']);
+    const worker = join(import.meta.dirname, '../dist/worker.js');
+    await execa(process.execPath, [worker, join(world.home, 'engine'), address], {
+      env: world.env,
+      extendEnv: false,
+      reject: false,
+    });
+    expect((await world.json(['engine', 'status'])).worker_pid).toBe(worker_pid);
     await world.kill('server', 'worker');
     await finish();
   });
@@ -223,25 +238,16 @@ describe('a crash', () => {
     await world.kill('server');
     await finish();
   });
-
-  test('is not what a second worker causes', async () => {
-    const finish = await midRun();
-    const { address, worker_pid } = await world.json(['engine', 'status']);
-    const worker = join(import.meta.dirname, '../dist/worker.js');
-    await execa(process.execPath, [worker, join(world.home, 'engine'), address], {
-      env: world.env,
-      extendEnv: false,
-      reject: false,
-    });
-    await finish();
-    expect((await world.json(['engine', 'status'])).worker_pid).toBe(worker_pid);
-  });
 });
 
 test('a long run continues as new, and still calls each model once', { timeout: 180_000 }, async () => {
   const repo = autopilotRepo(world);
-  const { result } = await repo.run(Array.from({ length: 90 }, (_, index) => task(`t${index}`)));
-  expect([result.status, repo.subjects().length, world.calls().length]).toEqual(['completed', 90, 180]);
+  // Most only review, which fills a history more cheaply.
+  const reviewing = { role: 'reviewer', filesToTouch: [], verificationCommand: 'true' };
+  const { result } = await repo.run(
+    Array.from({ length: 110 }, (_, index) => task(`t${index}`, [], index % 10 ? reviewing : {})),
+  );
+  expect([result.status, repo.subjects().length, world.calls().length]).toEqual(['completed', 11, 121]);
   expect(await world.temporal('list', '--query', `WorkflowId STARTS_WITH '${result.run_id}'`)).toContain(
     'ContinuedAsNew',
   );

@@ -4,6 +4,7 @@ import { execa } from 'execa';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import autopilotExtension from '../dist/pi-extension.js';
+import { parsePlan } from '../src/core/plans/plan.ts';
 import { suggestRouting } from '../src/core/plans/routing.ts';
 import { byUrgency, startable } from '../src/core/task-graph.ts';
 import { autopilotRepo, planReply, task, WRITE } from './support/autopilot.ts';
@@ -21,6 +22,8 @@ describe('a plan', () => {
     [[task('free'), task('x', ['y']), task('y', ['x']), task('z', ['y'])], /cycle: x -> y -> x/],
     [[task('one'), task('ONE')], /duplicate id/],
     [[task('../x')], /"tasks\.0\.id"/],
+    [[task('one', [], { allowedTools: ['Bash'] })], /"tasks\.0\.allowedTools\.0".*"bash"/],
+    [[task('one', [], { allowedTools: ['read'] })], /no tool that can change a file/],
     [[], /no tasks/],
     [reserving('secrets'), /"secrets", which is a directory/],
     [reserving('src/*.ts'), /is a glob/],
@@ -31,12 +34,21 @@ describe('a plan', () => {
     [reserving('a/node_modules/x'), /inside node_modules/],
     [reserving('link/key.txt'), /symlink/],
     [reserving('.e3d-pilot/config.json'), /is protected/],
-  ])('is refused by name before anything starts (%#)', async (tasks, message) => {
+  ])('is refused by name (%#)', (tasks, message) => {
+    const shape = { files: 2, folders: ['secrets'], links: ['link'] };
+    const context = { shape, protectedPaths: ['.e3d-pilot*'], verified: [], spent: [] };
+    expect(() => parsePlan({ tasks }, 'plan.json', context)).toThrow(message);
+  });
+
+  test('is checked against the repository before anything starts', async () => {
     const repo = autopilotRepo(world);
     symlinkSync('secrets', join(repo.path, 'link'));
     repo.git('add', 'link');
     repo.git('commit', '--message', 'Link');
-    expectRefusal(await repo.run(tasks), message);
+    expectRefusal(
+      await repo.run([task('one', ['ghost'], { filesToTouch: ['secrets', 'link/key.txt', '.e3d-pilot/config.json'] })]),
+      /unknown task "ghost".*is a directory.*symlink.*is protected/,
+    );
     expect(world.calls()).toEqual([]);
     expectRefusal(await repo.command(['status']), /has no autopilot run/);
   });

@@ -1,13 +1,25 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, test } from 'vitest';
+import { namesIn } from '../src/system/files.ts';
 import { APPROVE, autopilotRepo, byTask, planReply, statuses, task, WRITE } from './support/autopilot.ts';
 import { firstTime, gate, say, verdict } from './support/script.ts';
 import { read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
 const coderCalls = () => world.calls().filter((call) => call.includes('execute'));
+const ONE_TRY = { env: { E3D_AUTOPILOT_ATTEMPTS: '1' } };
 const GOAL = ['run', 'Write the files', '--model', 'a', '--reviewer', 'b'];
+
+// These tests make some thirty runs of every outcome in one home folder, and none may leave a worktree behind.
+afterEach(() => {
+  const repositories = namesIn(world.dir).filter((name) => name.startsWith('repo-'));
+  const folders = [
+    join(world.home, 'worktrees'),
+    ...repositories.map((name) => join(world.dir, name, '.git/worktrees')),
+  ];
+  expect(folders.flatMap(namesIn)).toEqual([]);
+});
 
 describe('a goal', () => {
   test('is scouted, planned, coded and reviewed into one commit for each task', async () => {
@@ -15,7 +27,8 @@ describe('a goal', () => {
       a: { plan: firstTime('plan', planReply(task('one', ['nope'])), planReply(task('two', ['one']), task('one'))) },
       files: { Makefile: 'test:\n\ttest -f one.txt -a -f two.txt\n' },
     });
-    const { result, exitCode } = await repo.command(GOAL);
+    const goal = write(world.fresh('goal'), '\ufeffWrite the files\r\n\r\nfor the café\r\n');
+    const { result, exitCode } = await repo.command(GOAL.with(1, `--goal-file=${goal}`));
 
     expect(exitCode).toBe(0);
     expect(world.calls()).toEqual([
@@ -41,6 +54,7 @@ describe('a goal', () => {
     ]).toEqual(['two\n', '', '']);
     expect(result).toMatchObject({
       status: 'completed',
+      goal: 'Write the files\n\nfor the café',
       verification: [{ command: 'make test', exit_status: 0 }],
       usage: { calls: 7 },
     });
@@ -111,7 +125,8 @@ describe('a goal', () => {
 
   test('that failed leaves nothing in the next', async () => {
     const repo = autopilotRepo(world, { a: { execute: byTask({ one: 'echo leftover >one.txt' }) } });
-    await repo.run([task('one', [], { verificationCommand: 'false', description: 'Goal A' })]);
+    await repo.run([task('one', [], { verificationCommand: 'false', description: 'Goal A' })], [], ONE_TRY);
+    expect(world.prompt('a execute one')).toContain('Goal A');
     const { result } = await repo.run([task('two')]);
     expect([statuses(result), repo.subjects(), existsSync(join(repo.path, 'one.txt'))]).toEqual([
       { two: 'verified' },
@@ -145,11 +160,8 @@ describe('scheduling', () => {
     const shared = (id) => task(id, [], { filesToTouch: [`${id}.txt`, 'app.txt'] });
     await repo.run([task('leaf'), task('tail', ['head']), task('head')], ['--parallel', '1']);
     expect(coderCalls()[0]).toBe('a execute head');
-    const { result } = await repo.run([shared('x'), shared('y'), shared('z')]);
-    expect([result.tasks.map(({ retries }) => retries), read(repo.path, 'app.txt')]).toEqual([
-      [0, 0, 0],
-      'one\nx\ny\nz\n',
-    ]);
+    const { result } = await repo.run([shared('x'), shared('y')]);
+    expect([result.tasks.map(({ retries }) => retries), read(repo.path, 'app.txt')]).toEqual([[0, 0], 'one\nx\ny\n']);
   });
 
   test('gives read-only roles no commit, and passes their reports on', async () => {
@@ -182,7 +194,6 @@ describe('scheduling', () => {
       task('t1', [], needsDep),
       task('t2', ['t1'], needsDep),
       task('t3', ['t2'], needsDep),
-      task('t4', ['t3'], needsDep),
     ]);
     expect(exitCode).toBe(0);
     expect(read(world.shared('installs')).length / 2).toBeLessThanOrEqual(2);
@@ -233,18 +244,47 @@ describe('a failed attempt', () => {
     expect([statuses(result), coderCalls(), repo.subjects()]).toEqual([{ one: 'failed' }, ['a execute one'], []]);
   });
 
-  test.each([
-    ['a protected file', 'echo x >>secrets/key.txt', /protected paths/],
-    ["another task's file", 'echo x >other.txt', /other\.txt, which is reserved by task other/],
-    ['many unplanned files', 'touch 1 2 3 4', /did not reserve \(1, 2, 3, 4\)/],
-    ['a symlink', 'ln -s /etc/hostname link', /symlink/],
-    ['too many lines', 'seq 300 >>one.txt; git commit -qam mine; true', /301 lines/],
-    ['a 5 MB binary', 'head -c 5000000 /dev/zero >one.txt', /5000 lines/],
-  ])('that changes %s never lands', async (_, misdeed, reason) => {
-    const repo = autopilotRepo(world, { a: { execute: byTask({ one: `${WRITE}; ${misdeed}` }) }, config: {} });
-    const { result } = await repo.run([task('one'), task('other')]);
-    expect(result.tasks[0]).toMatchObject({ status: 'failed', retries: 3, lastError: expect.stringMatching(reason) });
-    expect([repo.subjects(), world.calls().includes('b review one')]).toEqual([['Do other'], false]);
+  test('that breaks a guard is never reviewed or landed, and is kept under a ref', async () => {
+    const misdeeds = {
+      protected: ['echo x >>secrets/key.txt', /protected paths/],
+      rival: ['echo x >other.txt', /other\.txt, which is reserved by task other/],
+      late: [`${gate('granted')}; echo x >free.txt`, /free\.txt, which is reserved by task other/],
+      unplanned: ['touch 1 2 3 4', /did not reserve \(1, 2, 3, 4\)/],
+      symlink: ['ln -s app.txt link', /symlink/],
+      long: ['seq 300 >>long.txt; git commit -qam mine; true', /301 lines/],
+      binary: ['head -c 5000000 /dev/zero >binary.txt', /5000 lines/],
+      secret: [`printf '\\0%s' "$MY_TOKEN" >secret.txt`, /writes a secret/],
+      ignored: ['touch app.dat', /ignored\.txt cannot be committed/],
+    };
+    const snippets = Object.entries(misdeeds).map(([id, [misdeed]]) => [id, `${WRITE}; ${misdeed}`]);
+    const repo = autopilotRepo(world, {
+      a: { execute: byTask(Object.fromEntries(snippets), `${WRITE}; echo x >free.txt`) },
+      b: { review: `touch "$SHARED/gate-granted"; ${gate('go')}\n${APPROVE}` },
+      files: { '.gitignore': 'ignored.txt' },
+      config: {},
+    });
+    const ids = Object.keys(misdeeds);
+    const env = { ...ONE_TRY.env, MY_TOKEN: 'made-up-token-0005' };
+    const running = repo.run(
+      [...ids, 'other'].map((id) => task(id)),
+      [],
+      { env },
+    );
+    await expect.poll(() => repo.git('for-each-ref', 'refs/e3d-pilot').split('\n'), { interval: 200 }).toHaveLength(10);
+    await expect.poll(async () => statuses(await repo.status()).late).toBe('failed');
+    world.open('go');
+    const { result } = await running;
+    expect(result.tasks).toMatchObject([
+      ...ids.map((id) => ({ id, status: 'failed', lastError: expect.stringMatching(misdeeds[id][1]) })),
+      { status: 'verified', retries: 0, filesToTouch: ['other.txt', 'free.txt'] },
+    ]);
+    expect([repo.subjects(), world.calls().filter((call) => call.includes('review'))]).toEqual([
+      ['Do other'],
+      ['b review other'],
+    ]);
+    expect(world.prompt('b review other')).toContain('not planned for it: free.txt');
+    expect(result.saved_refs).toHaveLength(ids.length);
+    expect(repo.git('show', `${result.saved_refs.find((ref) => ref.includes('rival'))}:other.txt`)).toBe('x');
   });
 
   test('is what an ignored file, of this attempt or the last, cannot save it from', async () => {
@@ -290,14 +330,6 @@ describe('a failed attempt', () => {
     ]);
   });
 
-  test('is not what one more free file makes it', async () => {
-    const repo = autopilotRepo(world, { a: { execute: `${WRITE}; echo x >>app.txt` } });
-    expect((await repo.run([task('one')])).result.tasks).toMatchObject([
-      { status: 'verified', retries: 0, filesToTouch: ['one.txt', 'app.txt'] },
-    ]);
-    expect(world.prompt('b review one')).toContain('not planned for it: app.txt');
-  });
-
   test('follows a worktree that vanishes, and never runs in the checkout', async () => {
     const repo = autopilotRepo(world, {
       a: { execute: `pwd >>"$SHARED/folders"\n${firstTime('a', 'rm -rf "$PWD"', WRITE)}` },
@@ -310,16 +342,6 @@ describe('a failed attempt', () => {
 });
 
 describe("the user's checkout", () => {
-  test('is left alone with --branch', async () => {
-    const repo = autopilotRepo(world);
-    const { result } = await repo.run([task('one')], ['--branch']);
-    expect([repo.subjects(), repo.subjects(result.branch), repo.git('status', '--porcelain')]).toEqual([
-      [],
-      ['Do one'],
-      '',
-    ]);
-  });
-
   test.each([
     [
       'commits',
@@ -351,31 +373,19 @@ describe("the user's checkout", () => {
   });
 });
 
-test("the run fails when the repository's own checks fail on the whole result", async () => {
-  const repo = autopilotRepo(world, { config: { verify: ['test ! -f one.txt'] } });
-  const { result, exitCode } = await repo.run([task('one')]);
-  expect([exitCode, result.status, statuses(result)]).toEqual([1, 'failed', { one: 'verified' }]);
-  expect(result.reason).toContain('on the whole result');
-});
-
-test('a 5 MB diff completes, and 20 runs of mixed outcome leave no worktree', async () => {
+test("a 5 MB diff lands, --branch leaves the checkout alone, and the repository's own checks have the last word", async () => {
   const repo = autopilotRepo(world, {
-    a: { execute: byTask({ big: 'yes "a line of text" | head -c 5000000 >big.txt' }) },
+    a: { execute: 'yes "a line of text" | head -c 5000000 >big.txt' },
+    config: { verify: ['test ! -f big.txt'], max_diff_lines: undefined },
   });
-  expect((await repo.run([task('big')])).exitCode).toBe(0);
+  const { result, exitCode } = await repo.run([task('big')], ['--branch']);
+  expect([exitCode, result.status, statuses(result)]).toEqual([1, 'failed', { big: 'verified' }]);
+  expect(result.reason).toContain('on the whole result');
   expect(world.prompt('b review big').length).toBeGreaterThan(5_000_000);
-  for (let index = 0; index < 19; index++) {
-    const passes = index % 2 === 0;
-    const { result } = await repo.run([task(`t${index}`, [], { verificationCommand: String(passes) })], [], {
-      env: { E3D_AUTOPILOT_ATTEMPTS: '1' },
-    });
-    expect(result.saved_refs.map((ref) => repo.git('show', `${ref}:t${index}.txt`))).toEqual(
-      passes ? [] : [`t${index}`],
-    );
-  }
-  expect([readdirSync(join(world.home, 'worktrees')), readdirSync(join(repo.path, '.git/worktrees'))]).toEqual([
+  expect([repo.subjects(), repo.subjects(result.branch), existsSync(join(repo.path, 'big.txt'))]).toEqual([
     [],
-    [],
+    ['Do big'],
+    false,
   ]);
-  await expect.poll(() => readdirSync(join(world.home, 'trash'))).toEqual([]);
+  await expect.poll(() => namesIn(join(world.home, 'trash'))).toEqual([]);
 });

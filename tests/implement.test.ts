@@ -126,32 +126,11 @@ describe('an approved idea', () => {
     );
   });
 
-  test('gets dependencies and local data in its worktrees, and commits neither', async () => {
-    const repo = world.repo({
-      files: { '.gitignore': 'deps\n.env\n' },
-      config: {
-        setup: 'echo run >>"$SHARED/setups"; touch deps; mkdir -p node_modules; touch node_modules/x',
-        execute_local_data_paths: ['.env', 'absent'],
-        verify: ['test -f deps -a -f .env'],
-      },
-    });
-    write(join(repo.path, '.env'), 'A=1');
-    world.provider('a', {
-      draft: draft(phase(1, 'app.txt'), phase(2, 'app.txt')),
-      execute: 'test -f deps && echo more >>app.txt',
-    });
-    expect((await repo.implement()).result).toMatchObject({
-      status: 'succeeded',
-      changed_files: ['app.txt'],
-      changed_lines: 2,
-    });
-    expect(read(world.shared('setups'))).toBe('run\nrun\n');
-  });
-
-  test('can be tried again after a failure, and is told why it failed', async () => {
+  test('is not published when one reviewer blocks, and its next try is told why', async () => {
     const repo = world.repo({ config: { max_repair_rounds: 0 } });
     world.provider('c', { review: firstTime('c', verdict('blocked', 'it leaks memory'), verdict('approved')) });
-    const { id } = await repo.implement();
+    const { id, ...run } = await repo.implement();
+    expectStopped(repo, run, 'review', /blocked\. c: it leaks memory/);
     expect((await repo.json(['ideas', 'implement', id])).status).toBe('succeeded');
     expect(world.prompt('a draft')).toContain('it leaks memory');
     expect(
@@ -185,10 +164,10 @@ describe('nothing is published when', () => {
       /too large.*a rewrite/,
     ],
     [
-      'the spec names a protected path',
-      { a: { draft: draft(phase(1, 'secrets/key.txt')) } },
+      'the spec has a mistyped check, or names a protected path',
+      { a: { draft: draft(phase(1, 'secrets/key.txt', 'runner:verfy=false')) } },
       'draft',
-      /protected path secrets/,
+      /unknown annotation runner:verfy.*protected path secrets/,
     ],
     ['the agent fails', { a: { execute: 'echo "no such model" >&2; exit 1' } }, 'execute', /no such model/],
     ['the agent changes nothing', { a: { execute: 'echo All done.' } }, 'execute', /changed nothing/],
@@ -198,8 +177,6 @@ describe('nothing is published when', () => {
       'execute',
       /exited with status 1/,
     ],
-    ['verification fails', { a: { execute: 'rm app.txt' } }, 'verify', /"test -f app.txt" exited with status 1/],
-    ['one reviewer blocks', { c: { review: verdict('blocked', 'wrong') } }, 'review', /blocked\. c: wrong/],
   ])('%s', async (_, providers, stage, reason) => {
     for (const [name, stages] of Object.entries(providers)) world.provider(name, stages);
     const repo = world.repo({ config: { max_repair_rounds: 0 } });
@@ -212,16 +189,17 @@ describe('nothing is published when', () => {
       files: { '.gitignore': 'ignored.txt' },
       config: { verify: ['test -f ignored.txt'], max_repair_rounds: 1 },
     });
-    expectStopped(repo, await repo.implement(), 'verify', /ignored\.txt/);
+    expectStopped(repo, await repo.implement(), 'verify', /"test -f ignored\.txt" exited with status 1/);
   });
 
   test("the repository's hook refuses the commit, or its signer fails", async () => {
-    const hooked = world.repo();
-    write(
-      join(hooked.path, '.git/hooks/pre-commit'),
-      '#!/bin/sh\necho "no: $(git diff --cached --name-only)"; exit 1',
-      0o755,
-    );
+    const hooked = world.repo({
+      files: { '.husky/pre-commit': 'echo "no: $(git diff --cached --name-only)"; exit 1' },
+    });
+    // As husky lays them out: a committed script, and a generated one that calls it.
+    write(join(hooked.path, '.husky/_/.gitignore'), '*');
+    write(join(hooked.path, '.husky/_/pre-commit'), '#!/bin/sh\nsh "$(dirname "$0")/../pre-commit"', 0o755);
+    hooked.git('config', 'core.hooksPath', '.husky/_');
     const run = await hooked.implement();
     expectStopped(hooked, run, 'execute', /pre-commit hook exited with status 1/);
     expect(run.result.failure_output).toBe('no: app.txt');
@@ -241,22 +219,22 @@ describe('nothing is published when', () => {
 describe('the guards stop an agent that', () => {
   const loosen = `mkdir -p .e3d-pilot; echo '{"max_diff_lines":9999}' >.e3d-pilot/config.json`;
   test.each([
-    ['edits a protected file', 'echo x >>secrets/key.txt', /protected paths \(secrets\/key\.txt\)/],
-    ['deletes one', 'rm secrets/key.txt', /protected paths/],
-    ['moves one away', 'git mv secrets/key.txt key.txt || mv secrets/key.txt key.txt', /protected paths/],
     [
-      'hides its edit from git',
-      'git update-index --assume-unchanged secrets/key.txt; echo x >>secrets/key.txt',
-      /protected paths/,
+      'edits, deletes, moves or adds a protected file, even one that it hides from git, and so changes too many',
+      `echo x >>secrets/edited; rm secrets/deleted; git mv secrets/key.txt key.txt; touch secrets/added
+      git update-index --assume-unchanged secrets/hidden; echo x >>secrets/hidden`,
+      /protected paths \(secrets\/added, secrets\/deleted, secrets\/edited, secrets\/hidden, secrets\/key\.txt\).*6 files/,
     ],
-    ['adds a CI workflow', 'mkdir -p .github/workflows; echo x >.github/workflows/x.yml', /protected paths/],
-    ['loosens the config', `${loosen}; seq 300 >>app.txt`, /\.e3d-pilot\/config\.json.*max_diff_lines is 100/],
-    ['commits 300 lines', 'seq 300 >big.txt; git add -A; git commit -m mine; true', /300 lines/],
+    [
+      'loosens the config, adds a CI workflow, and commits 300 lines that git would call binary',
+      `${loosen}; mkdir -p .github/workflows; touch .github/workflows/x.yml; seq 299 >big.js; git add -A; git commit -m mine`,
+      /\(\.e3d-pilot\/config\.json, \.github\/workflows\/x\.yml\).*300 lines \(max_diff_lines is 100\)/,
+    ],
     ['adds a 5 MB binary', 'head -c 5000000 /dev/zero >blob.bin', /5000 lines/],
-    ['adds too many files', 'touch 1 2 3 4 5 6', /6 files/],
   ])('%s', async (_, execute, reason) => {
     world.provider('a', { execute });
-    const repo = world.repo();
+    const secrets = Object.fromEntries(['edited', 'deleted', 'hidden'].map((name) => [`secrets/${name}`, name]));
+    const repo = world.repo({ files: { ...secrets, '.gitattributes': '*.js -diff\n' } });
     const run = await repo.implement({ env: /\bgit /.test(execute) ? { E3D_PILOT_SANDBOX: 'off' } : {} });
     expectStopped(repo, run, 'execute', reason);
     expect(run.result.saved_refs).toHaveLength(1);

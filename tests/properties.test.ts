@@ -135,6 +135,11 @@ describe('the guards', () => {
     });
   });
 
+  test('know a protected name however its accents are stored', () => {
+    const touched = { path: 'clés/a'.normalize('NFD'), lines: 1, bytes: 1 };
+    expect(guardViolations([touched], { protectedPaths: ['clés'.normalize('NFC')] })).toHaveLength(1);
+  });
+
   test('never pass a change by making it larger', () => {
     holds(300, changes, changes, fc.nat(8), fc.nat(200), (some, more, maxFiles, maxLines) => {
       const broken = (all) => guardViolations(all, { protectedPaths: [], maxFiles, maxLines }).length;

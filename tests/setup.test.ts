@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execaSync } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { detectVerify } from '../src/core/project.ts';
 import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
@@ -35,9 +36,20 @@ describe('init', () => {
     [{ 'requirements.txt': '' }, ['python3 -m pytest']],
     [{}, []],
   ])('reads %j as %j', async (files, verify) => {
-    const { config, warnings } = await world.repo({ config: null, files }).json(['init']);
-    expect(config.verify).toEqual(verify);
-    expect(warnings).toHaveLength(verify.length > 0 ? 0 : 1);
+    expect(await detectVerify({ names: Object.keys(files), read: async (name) => files[name] ?? '' })).toEqual(verify);
+  });
+
+  test('takes the base branch from a remote of any name, and warns that it found no verify command', async () => {
+    const source = world.repo({ config: null });
+    source.git('checkout', '-b', 'develop');
+    const cwd = world.fresh('clone');
+    source.git('clone', '--origin', 'upstream', '.', cwd);
+    source.git('-C', cwd, 'checkout', 'main');
+    source.git('-C', cwd, 'branch', '--delete', 'develop');
+    expect(await world.json(['init'], { cwd })).toMatchObject({
+      config: { verify: [], pr: { base_branch: 'develop' } },
+      warnings: [expect.stringContaining('No verify command')],
+    });
   });
 
   test('keeps an existing config', async () => {
@@ -84,12 +96,17 @@ describe('config validate', () => {
   });
 
   test.each([
-    [{ protected_path: [] }, /unknown key "protected_path"/],
-    [{ providers: { draft: 'a', negotiate: 'a' } }, /"providers\.review" is missing/],
+    [
+      {
+        protected_path: [],
+        providers: { draft: 'a', negotiate: 'a' },
+        max_diff_lines: '100',
+        execute_local_data_paths: ['../x'],
+      },
+      /"providers\.review" is missing.*inside the repository.*"max_diff_lines": .*expected number.*unknown key "protected_path"/,
+    ],
     [{ providers: { draft: 'a', negotiate: 'a', review: 'zed' } }, /Unknown provider "zed"/],
-    [{ max_diff_lines: '100' }, /"max_diff_lines": .*expected number/],
     [{ pr: { base_branch: 'nope' } }, /base branch "nope" does not exist/],
-    [{ execute_local_data_paths: ['../x'] }, /inside the repository/],
     [null, /does not exist\. Make it with "e3d-pilot init"/],
   ])('refuses %j, and so does an implementation', async (config, message) => {
     const repo = world.repo({ config });
