@@ -29,6 +29,9 @@ const models = await useModels();
 const world = useWorld(models.settings);
 
 const question = 'Should the zebra use SQLite?';
+let serial = 0;
+/** Without a key, the same question again would be a retry. */
+const another = () => `${question} (${++serial})`;
 const PER_TOKEN = { E3D_MCP_PRICING: 'per_token' };
 const DOWN = { status: 503, body: { ok: false, code: 'unavailable' } };
 const names = (calls) => calls.map(({ call }) => call);
@@ -57,15 +60,16 @@ async function endOf(client, debate_id) {
 }
 
 test('an agent is quoted, charged once for each key and never above the quote, and told why not', async () => {
-  const billing = await billingService(world, { ann: {}, bob: {}, poor: { credits: 1 } });
+  const billing = await billingService(world, { ann: {}, bob: {}, poor: { credits: 1 }, cy: {} });
   const settings = {
     ...PER_TOKEN,
+    E3D_MCP_DAILY_CALLS: '',
     E3D_MCP_CUSTOMER_LIMITS: 'rounds=2,max_words=300,providers=3',
     E3D_MCP_DOCS_URL: 'https://example.com/errors',
   };
   const server = await hostedServer(world, billing, settings);
-  const [ann, bob, poor] = await Promise.all(['ann', 'bob', 'poor'].map(server.as));
-  expect(billing.bodies('introspect')).toHaveLength(3);
+  const [ann, bob, poor, cy] = await Promise.all(['ann', 'bob', 'poor', 'cy'].map(server.as));
+  expect(billing.bodies('introspect')).toHaveLength(4);
 
   const ask = { question: `${question} My key is ${customerKey('ann')}.`, mode: 'thorough', web_search: false };
   const { quote_id, max_credits } = await ann.call('e3d_quote', ask);
@@ -143,9 +147,14 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   expect((await errorOf(bob, { ...keyed, quote_id })).code).toBe('quote_not_found');
   for (const _ of ['refused', 'and not remembered'])
     expect((await errorOf(poor, keyed)).code).toBe('insufficient_credits');
-  for (const debate_id of [verdict.debate_id, `dbt_${'0'.repeat(24)}`, `dbt_${'0'.repeat(24)}`, '../x'])
+  const ids = [verdict.debate_id, `dbt_${'0'.repeat(24)}`];
+  billing.meddle = (call) => (call === 'fetch' ? DOWN : undefined);
+  for (const debate_id of ids)
+    expect((await errorOf(bob, { debate_id }, 'e3d_debate_result')).code).toBe('service_unavailable');
+  billing.meddle = () => undefined;
+  for (const debate_id of [...ids, ...ids, '../x'])
     expect((await errorOf(bob, { debate_id }, 'e3d_debate_result')).code).toBe('not_found');
-  expect(billing.bodies('fetch')).toHaveLength(1);
+  expect(billing.bodies('fetch')).toHaveLength(4);
   expect([billing.bodies('release'), models.requests]).toEqual([[], []]);
 
   // A key is its account's own, and a debate without a verdict shows nothing and costs nothing, however often it is asked for.
@@ -176,6 +185,24 @@ test('an agent is quoted, charged once for each key and never above the quote, a
     positions: [],
     credits_charged: 0,
   });
+  expect(everythingIn(engineFolder(world))).not.toContain('did not store');
+
+  // A key is free again though its release waits in the outbox, and a verdict that is not stored is not given away.
+  models.reply = () => undefined;
+  const retried = { question, idempotency_key: 'retried-key' };
+  billing.meddle = (call, _, pass) => ({ reserve: () => pass().then(() => DOWN), release: () => DOWN })[call]?.();
+  expect((await errorOf(cy, retried)).code).toBe('service_unavailable');
+  billing.meddle = (call, _, pass) => {
+    if (call === 'finalize') return { body: { ok: true, stored: false, charged: 0 } };
+    // None gets through before the retry has been let in.
+    if (call === 'release') return liveJobs(world).length > 1 ? pass() : DOWN;
+  };
+  const unstored = await errorOf(cy, retried);
+  expect(unstored.message).toContain('neither shown nor charged');
+  expect(await endOf(cy, /dbt_\w+/.exec(unstored.message)[0])).toMatchObject({ final_answer: null, positions: [] });
+  await expect.poll(() => server.log()).toContain('alert: debate_failed: billing did not store');
+  expect(everythingIn(engineFolder(world))).toContain('alert: billing did not store');
+  billing.meddle = () => undefined;
 
   await untilSettled(world);
   expect(everythingIn(world.home) + JSON.stringify(finalize.body)).not.toMatch(
@@ -188,12 +215,18 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   await expect.poll(() => readdirSync(join(world.home, 'jobs'))).toEqual([]);
   await later.kill();
   models.requests = [];
-  expect(await ann.call('e3d_debate', keyed)).toMatchObject({
-    debate_id: verdict.debate_id,
-    dissent_items: verdict.dissent_items,
-    cost: verdict.cost,
-    replayed: true,
-  });
+  // A replay needs no room under the server's caps, and no credits.
+  const broke = (call) => (call === 'agent/v1/quote' ? { body: { ok: false, code: 'key_cap_daily' } } : undefined);
+  for (const [more, meddle] of [[{}], [{ E3D_MCP_DAILY_CALLS: 1 }], [{}, broke]]) {
+    world.userConfig({ settings: more });
+    billing.meddle = meddle ?? (() => undefined);
+    expect(await ann.call('e3d_debate', keyed)).toMatchObject({
+      debate_id: verdict.debate_id,
+      dissent_items: verdict.dissent_items,
+      cost: verdict.cost,
+      replayed: true,
+    });
+  }
   expect(await endOf(ann, verdict.debate_id)).toMatchObject({
     source: 'service',
     credits_charged: 6,
@@ -254,7 +287,7 @@ test('it fails closed, and what billing does not take waits in the outbox, throu
   models.reply = () => undefined;
   billing.meddle = (call) => (call === 'settle' ? DOWN : undefined);
   for (const _ of ['to be sent again', 'to be written off'])
-    expect((await client.call('e3d_debate', { question })).billing).toMatchObject({
+    expect((await client.call('e3d_debate', { question: another() })).billing).toMatchObject({
       status: 'pending',
       charged_credits: null,
     });
@@ -369,7 +402,7 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect(await (await lame.as('single')).refusal('e3d_debate', { question })).toContain(
     'required_provider_unavailable',
   );
-  expect(await (await strict.as('ann')).refusal('e3d_debate', { question })).toContain('budget_exhausted');
+  expect(await (await strict.as('ann')).refusal('e3d_debate', { question: another() })).toContain('budget_exhausted');
   billing.meddle = (call) => (call === 'panel/v1/resolve' ? { body: { ok: true, providers: 'all' } } : undefined);
   expect(await single.refusal('e3d_debate', { question })).toContain('service_unavailable');
   expect([new Set(names(billing.take())), vendors()]).toEqual([new Set(['panel/v1/resolve']), []]);
@@ -377,11 +410,12 @@ test('a question reaches only the panel, and every limit refuses before anything
   billing.meddle = () => undefined;
   const open = holdModels();
   const running = await single.call('e3d_debate_start', { question, rounds: 3, max_words: 600 });
-  const queued = await ann.call('e3d_debate_start', { question });
+  const queued = await ann.call('e3d_debate_start', { question: another() });
   expect([running.status, queued.status]).toEqual(['running', 'queued']);
-  expect(await single.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 1 under way/);
-  expect(await ann.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 4 recent debates/);
-  const last = await other.call('e3d_debate_start', { question });
+  expect((await single.call('e3d_debate_start', { question })).debate_id).toBe(running.debate_id);
+  expect(await single.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 1 under way/);
+  expect(await ann.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 4 recent debates/);
+  const last = await other.call('e3d_debate_start', { question: another() });
   expect(await other.refusal('e3d_debate_start', { question })).toMatch(/^error: busy/);
   // A call that waits in the queue holds no credits, whether it is turned away, is withdrawn or gets its turn.
   expect(await (await strict.as('patient')).refusal('e3d_debate', { question })).toMatch(/^error: busy/);
@@ -409,8 +443,11 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect((await endOf(ann, queued.debate_id)).credits_charged).toBe(4);
   await endOf(other, last.debate_id);
 
-  // A withdrawn call stops its debate. One that only broke off is taken over by its repeat.
+  // A withdrawn call stops its debate. One that broke off, or whose answer was lost, is not bought again by its repeat.
   const reopen = holdModels();
+  const stopped = await single.call('e3d_debate_start', { question: another() });
+  expect(await world.json(['jobs', 'cancel', stopped.debate_id])).toMatchObject({ state: 'cancelled' });
+  await untilSettled(world);
   const [withdrawn, broken] = [new AbortController(), new AbortController()];
   for (const [{ signal }, abort] of [
     [withdrawn, () => withdrawn.abort()],
@@ -422,19 +459,18 @@ test('a question reaches only the panel, and every limit refuses before anything
     abort();
     if (signal === withdrawn.signal) await untilSettled(world);
   }
-  const claim = liveJobs(world)
-    .find((name) => name.startsWith('hosted-'))
-    .replace('.json', '.0');
-  await expect.poll(() => readdirSync(join(world.home, 'callers/unclaimed')).join()).toContain(claim);
+  const retry = other.call('e3d_debate', { question });
   reopen();
-  await untilSettled(world);
-  await other.call('e3d_debate', { question });
+  const { debate_id } = await retry;
+  expect(await other.call('e3d_debate', { question })).toMatchObject({ debate_id, replayed: true });
+  world.userConfig({ settings: { E3D_MCP_REPEAT_SEC: 0 } });
+  expect((await other.call('e3d_debate', { question })).replayed).toBe(false);
   expect(
     billing
       .holds()
       .filter(({ principal }) => principal === 'other')
       .map(({ charged }) => charged),
-  ).toEqual([3, 0, 3]);
+  ).toEqual([3, 0, 3, 3]);
 
   // Both the debate and its settlement run out of time.
   models.reply = never;
@@ -470,7 +506,13 @@ test('the service runs its own reservations through the listener', async () => {
   }
   const post = (body) => server.run('POST', { body });
   const [first, second] = [await reserved(1), await reserved(2)];
-  expect(await post({})).toEqual({ http: 400, ok: false, code: 'invalid', capabilities: ['per_token_v1'] });
+  expect(await post({})).toEqual({
+    http: 400,
+    ok: false,
+    code: 'invalid',
+    message: expect.stringContaining('"reservation_id" is missing'),
+    capabilities: ['per_token_v1'],
+  });
   expect((await fetch(new URL('/internal/runs', server.url), { method: 'POST' })).status).toBe(404);
   expect(await post({ ...first, reservation_id: 'res_none' })).toMatchObject({ http: 403, code: 'not_authorized' });
   const limits = {

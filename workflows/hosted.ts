@@ -10,6 +10,7 @@ import {
 import type { HostedActivities } from '../activities/hosted.ts';
 import { type OrderInput, RULING, type Ruling } from '../src/core/hosted/order.ts';
 import { isUnsigned } from '../src/core/unsigned.ts';
+import { debate } from './debate.ts';
 import { step } from './step.ts';
 
 const rulingSignal = defineSignal<[Ruling]>(RULING);
@@ -23,20 +24,19 @@ const quickStep = (summary: string): HostedActivities =>
   });
 
 /** One paid debate. However it goes, the workflow does not end while the service may still hold credits for it. */
-export function hosted({ job, debate, quoted, outbox }: OrderInput): Promise<void> {
+export function hosted({ job, outbox }: OrderInput): Promise<void> {
   let ruling: Ruling | undefined;
   setHandler(rulingSignal, (given) => {
     if (!isUnsigned(given)) ruling = given;
   });
-  const stopDebate = (): Promise<void> => step('Stop the debate').stopDebate({ job });
 
-  /** A step returns false when the order is refused, or has been served before. */
+  /** The debate runs in this workflow: one of its own would cost the engine a start, an activity and two tasks more. */
   async function serve(): Promise<void> {
-    const admitted = await quickStep('Resolve the panel').resolvePanel({ job });
-    if (!admitted) return;
-    if (quoted && !(await quickStep('Quote').quote({ job }))) return;
-    if (admitted === 'queued' && !(await step('Wait for a free slot').awaitSlot({ job }))) return;
-    if (await quickStep('Reserve').reserve({ job })) await step(`Debate ${debate}`).runDebate({ job });
+    const opening = await CancellationScope.nonCancellable(async () => {
+      const first = await quickStep('Resolve the panel, quote and reserve').takeOrder({ job });
+      return first === 'queued' ? step('Wait for a free slot, and reserve').awaitSlot({ job }) : first;
+    });
+    if (opening) await debate(opening);
   }
 
   /** The outbox is this activity's retry policy. */
@@ -48,8 +48,7 @@ export function hosted({ job, debate, quoted, outbox }: OrderInput): Promise<voi
   });
 
   async function endHold(): Promise<void> {
-    await quickStep('Report usage').reportUsage({ job });
-    let state = await quickStep('Finalize, settle or release').deliver({ job });
+    let state = await quickStep('Report usage, and finalize, settle or release').deliver({ job });
     while (state !== 'delivered') {
       if (state === 'pending') {
         setCurrentDetails('Its settlement waits in the outbox');
@@ -65,7 +64,8 @@ export function hosted({ job, debate, quoted, outbox }: OrderInput): Promise<voi
 
   // Cancelling an order stops its debate, and never its settlement.
   CancellationScope.current()
-    .cancelRequested.catch(() => CancellationScope.nonCancellable(stopDebate))
+    .cancelRequested.catch(() => CancellationScope.nonCancellable(() => step('Withdraw').withdrawOrder({ job })))
     .catch(() => {});
-  return CancellationScope.nonCancellable(() => serve().catch(stopDebate).then(endHold));
+  const settle = (): Promise<void> => CancellationScope.nonCancellable(endHold);
+  return serve().then(settle, settle);
 }

@@ -156,7 +156,9 @@ async function destinationOf(
 export interface Terms extends Pick<DebatePlan, 'place' | 'timeLimit'> {
   /** Given when the debate's id is known before it starts. The job is then listed without its question. */
   id?: string;
-  request: Pick<DebateRequest, 'mode' | 'selection' | 'selectionNote' | 'answerBytes' | 'order'>;
+  /** The job whose workflow is to run it. */
+  runsIn?: string;
+  request: Pick<DebateRequest, 'mode' | 'selection' | 'selectionNote' | 'answerBytes'>;
   /** Called as soon as the job is owed, before its workflow starts. */
   onAccepted(job: string): void;
 }
@@ -232,6 +234,7 @@ export async function startDebate(caller: Context, given: DebateOptions, terms?:
     summary,
     repo: link?.repo,
     idea_id: link?.ideaId,
+    runs_in: terms?.runsIn,
   });
   job.writeJson(DEBATE_REQUEST, {
     ...plan,
@@ -251,6 +254,6 @@ export async function startDebate(caller: Context, given: DebateOptions, terms?:
   job.writeJson(JOB_INPUT, { job: job.id, ...plan });
   acceptJob(job);
   terms?.onAccepted(job.id);
-  await session.startJob(job);
+  if (!terms?.runsIn) await session.startJob(job);
   return job.id;
 }

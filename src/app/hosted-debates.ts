@@ -1,36 +1,24 @@
-import { deny } from '../core/hosted/errors.ts';
-import type { Panel, Receipt, Wish } from '../core/hosted/order.ts';
-import { DEBATE_ID, STORED, type StoredDebate } from '../core/hosted/protocol.ts';
-import type { CallResult } from '../core/job.ts';
+import { randomUUID } from 'node:crypto';
+import { type Code, Denied, deny } from '../core/hosted/errors.ts';
+import type { Order, Panel, Wish } from '../core/hosted/order.ts';
+import { STORED } from '../core/hosted/protocol.ts';
+import { hostedSettings } from '../core/hosted/settings.ts';
 import { plain, unixLines } from '../core/text.ts';
-import { ALL_SLOTS_BUSY } from '../debates/queue.ts';
-import type { DebateResult } from '../debates/result.ts';
-import { beginWaiting, type Claim, settleClaim, stopWaiting, takeOver } from '../debates/unclaimed.ts';
-import { OrderFile } from '../hosted/meter/order-file.ts';
-import { resultOf } from '../hosted/meter/settlement.ts';
-import { keyTag } from '../hosted/meter/store.ts';
-import { Job } from '../jobs/job.ts';
-import { namesIn } from '../system/files.ts';
-import {
-  type DebateAsk,
-  type DebateState,
-  debateState,
-  digestOf,
-  MODES,
-  transcriptOf,
-  type Waiting,
-} from './caller-debates.ts';
+import { keyTag, requestTag } from '../hosted/meter/store.ts';
+import { type DebateAsk, digestOf, MODES, type Waiting } from './caller-debates.ts';
 import {
   cancelOrder,
-  type Draft,
-  orderOfDebate,
+  newDebateId,
+  type OrderFile,
+  type Placed,
   placeOrder,
   storesResults,
   untilAnswered,
   untilStarted,
 } from './hosted-orders.ts';
+import { denyFailed, fromService, type Report, reportOn } from './hosted-reports.ts';
 import { type CustomerContext, withoutKey } from './hosted-service.ts';
-import { customerLimits, panelOf, quoteRequest } from './hosted-terms.ts';
+import { beginRequest, customerLimits, panelOf, quoteRequest } from './hosted-terms.ts';
 import { attachJob } from './jobs.ts';
 import { redact } from './new-job.ts';
 
@@ -73,138 +61,77 @@ export async function quoteDebate(context: CustomerContext, ask: DebateAsk) {
   return { ...quote, search_enabled: request.searches !== undefined, key_limits: key_limits ?? null };
 }
 
-/** A debate as its customer may see it, from here or from the service's copy. */
-export interface Report {
-  debate: StoredDebate;
-  source: 'local' | 'service';
-  progress?: DebateState['progress'];
-  /** Only here, and only with a verdict. */
-  summary?: DebateResult;
-  panel?: Panel;
-  billing: { status: Receipt['status'] | 'pending'; quote_credits: number | null; charged_credits: number | null };
+/** Whether a request without a key is a retry of this order, as far as anyone can tell. */
+function isRetried({ env }: CustomerContext, file: OrderFile): boolean {
+  const ending = file.debate?.outcome();
+  if (!ending) return !file.isAnswered && !file.has('denial') && !file.offspring.isStopped;
+  const age = Date.now() - Date.parse(ending.finished_at);
+  return ending.state === 'succeeded' && !file.isUnstored && age < hostedSettings.repeatWindow.read(env) * 1000;
 }
 
-const fromService = (debate: StoredDebate, quote_credits: number | null = null): Report => ({
-  debate,
-  source: 'service',
-  billing: { status: 'charged', quote_credits, charged_credits: debate.credits_charged ?? null },
-});
-
-/** A debate that failed is not charged as a success, so nothing of what its models wrote is shown. */
-export async function reportOn(context: CustomerContext, file: OrderFile, withTranscript = false): Promise<Report> {
-  const replay = file.find('replay');
-  if (replay) return fromService(replay.debate, replay.maxCredits);
-  const { isAnswered, order } = file;
-  if (!isAnswered) await context.keepEngineUp();
-  const state = await debateState(context, order.debateId);
-  const summary = isAnswered && state.status === 'done' ? state.result?.summary : undefined;
-  const [receipt, panel] = [file.find('receipt'), file.get('panel')];
-  const charged = receipt?.charged ?? null;
-  const failure = state.outcome === 'timeout' ? 'timeout' : 'error';
-  return {
-    ...{ summary, panel },
-    source: 'local',
-    progress: state.progress,
-    billing: {
-      status: receipt?.status ?? 'pending',
-      quote_credits: file.get('quote').maxCredits ?? null,
-      charged_credits: charged,
-    },
-    debate: {
-      debate_id: order.debateId,
-      status: isAnswered ? (summary ? 'done' : 'failed') : state.status === 'queued' ? 'queued' : 'running',
-      outcome: isAnswered ? (summary ? 'ok' : failure) : null,
-      providers: panel.used,
-      rounds: summary?.rounds_ran ?? 0,
-      result: summary ? resultOf(summary) : null,
-      credits_charged: charged,
-      created_at: state.created_at,
-      finished_at: isAnswered ? state.finished_at : null,
-      truncated: false,
-      transcript: summary && withTranscript ? transcriptOf(context, order.debateId) : undefined,
-    },
-  };
+/** The order that a key stands for: the one under way, or the one for which models ran. */
+function holderOf(earlier: OrderFile[], digest: string): OrderFile | undefined {
+  const holder = earlier.find((file) => !file.isAnswered || (file.isBought && file.debate));
+  if (holder && holder.order.digest !== digest) deny('idempotency_conflict');
+  if (holder && !holder.isAnswered) deny('in_progress');
+  return holder;
 }
 
-/** Another account's debate gets the same answer as one that does not exist. */
-export async function findDebate(context: CustomerContext, id: string, withTranscript = false): Promise<Report> {
-  const { host, customer } = context;
-  const file = orderOfDebate(host.home, id);
-  if (!DEBATE_ID.test(id) || (file && file.order.account !== customer.account)) deny('not_found');
-  return file ? reportOn(context, file, withTranscript) : fromService(await host.fetch(customer, id, withTranscript));
-}
-
-/** The providers' own reasons are about the operator's machine and accounts, so the customer gets only the kind. */
-function denyFailed({ debate: { debate_id, outcome } }: Report, debate?: Job): never {
-  if (debate?.outcome()?.reason === ALL_SLOTS_BUSY) deny('busy');
-  const calls = debate ? namesIn(debate.path('calls')).filter((name) => /^[^.]+\.json$/.test(name)) : [];
-  const results = calls.map((name) => debate?.readJson<CallResult>(`calls/${name}`));
-  if (results.some((result) => result?.ok === false && result.kind === 'budget')) deny('budget_exhausted');
-  if (outcome === 'timeout') deny('debate_timeout', { message: `Debate ${debate_id} ran out of time.` });
-  deny('debate_failed', { message: `Debate ${debate_id} reached no verdict.` });
-}
-
-/** Runs `wait` on an order without a key. If its caller goes away, the same request takes the order over. */
-async function unkeyed<Result>(
-  context: CustomerContext,
-  order: Draft['order'],
-  gone: AbortSignal,
-  wait: (file: OrderFile) => Promise<Result>,
-): Promise<Result> {
-  const { home } = context.host;
-  let claim: Claim | undefined = takeOver(home, order.digest);
-  let file = claim && new OrderFile(new Job(home, claim.job));
-  if (claim && file?.isAnswered && file.debate?.outcome()?.state !== 'succeeded') {
-    settleClaim(claim);
-    [claim, file] = [undefined, undefined];
-  }
-  try {
-    const claimIt = ({ job }: OrderFile): void => {
-      claim = { home, request: order.digest, job: job.id };
-      beginWaiting(claim);
-    };
-    file ??= (await placeOrder(context, { order }, claimIt)).file;
-    const result = await wait(file);
-    if (claim && !gone.aborted) settleClaim(claim);
-    return result;
-  } finally {
-    if (claim) stopWaiting(claim);
-  }
+/** Places an order, or finds the one that it repeats. Without a key, the request itself stands in for one. */
+function orderFor(context: CustomerContext, asked: Pick<Order, 'via' | 'wish' | 'key' | 'quoteId'>) {
+  const [{ host, customer }, { key, wish }] = [context, asked];
+  const digest = digestOf(context, wish);
+  return placeOrder(context, {
+    tag: key ? keyTag(host.home, customer.account, key) : requestTag(host.home, digest),
+    order: { ...asked, digest },
+    repeatOf: (earlier) => (key ? holderOf(earlier, digest) : earlier.find((file) => isRetried(context, file))),
+  });
 }
 
 type Signals = Pick<Waiting, 'cancelled' | 'gone'>;
 
-/** A call that is withdrawn takes its order with it. One that has only lost its listener does not. */
+/** The calls that wait here, by their orders. */
+const waiters = new Set<{ order: string }>();
+
+/** A withdrawn call takes its order with it, unless another wants that too. One that has only lost its listener does not. */
 async function waitOn(
   context: CustomerContext,
-  file: OrderFile,
+  { file, isNew }: Placed,
   { cancelled, gone }: Signals,
   wait: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  const waiter = { order: file.job.id };
+  waiters.add(waiter);
   try {
-    await wait(AbortSignal.any([cancelled, gone]));
+    await wait(AbortSignal.any([cancelled, gone])).finally(() => waiters.delete(waiter));
   } catch (error) {
-    if (cancelled.aborted) await cancelOrder(context, file);
+    const isWanted =
+      (!isNew && file.order.via !== 'e3d_debate') || [...waiters].some(({ order }) => order === waiter.order);
+    if (cancelled.aborted && !isWanted) await cancelOrder(context, file);
     throw error;
   }
 }
 
 /** Returns as soon as the credits are held. */
-export function startPaidDebate(context: CustomerContext, ask: DebateAsk, signals: Signals): Promise<Report> {
-  const wish = wishOf(context, ask, { lowers: true });
-  const order = { via: 'e3d_debate_start', wish, digest: digestOf(context, wish) } as const;
-  return unkeyed(context, order, signals.gone, async (file) => {
-    await waitOn(context, file, signals, (signal) => untilStarted(context, file, signal));
-    return reportOn(context, file);
-  });
+export async function startPaidDebate(context: CustomerContext, ask: DebateAsk, signals: Signals): Promise<Report> {
+  const placed = await orderFor(context, { via: 'e3d_debate_start', wish: wishOf(context, ask, { lowers: true }) });
+  await waitOn(context, placed, signals, (signal) => untilStarted(context, placed.file, signal));
+  return reportOn(context, placed.file);
 }
 
-/** The order that a key stands for: the one under way, or the one for which models ran. */
-function holderOf(earlier: OrderFile[], digest: string): OrderFile | undefined {
-  const holder = earlier.find((file) => !file.job.outcome() || (file.isBought && file.debate));
-  if (holder && holder.order.digest !== digest) deny('idempotency_conflict');
-  if (holder && !(holder.isAnswered && holder.isBought)) deny('in_progress');
-  return holder;
+/** Refusals for want of room, of which a replay needs none. */
+const NO_ROOM: Code[] = [
+  ...(['busy', 'rate_limited', 'budget_exhausted', 'service_unavailable'] as const),
+  ...(['insufficient_credits', 'limit_reached', 'key_cap_daily', 'key_cap_per_run', 'quote_exceeds_limit'] as const),
+];
+
+/** The service's result for a key that is no longer known here. Under a quote that does not exist, nothing can begin. */
+async function storedFor(context: CustomerContext, wish: Wish, key: string): Promise<Report | undefined> {
+  const { used } = await panelOfCustomer(context, wish.providers);
+  const request = quoteRequest(context, context.customer.account, wish, used);
+  const body = beginRequest(request, { key, quoteId: randomUUID(), debateId: newDebateId() });
+  const begun = await context.host.billing.ask('agent/v1/begin', body);
+  return begun.status === 'replayed' ? fromService(begun.debate, begun.max_credits) : undefined;
 }
 
 export interface PaidAsk extends DebateAsk {
@@ -219,10 +146,11 @@ export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, wai
   if (quoteId && !key)
     deny('invalid_request', { message: 'A quote is used once, so quote_id needs an idempotency_key.' });
   const wish = wishOf(context, ask);
-  const order = { via: 'e3d_debate', wish, digest: digestOf(context, wish), key, quoteId } as const;
 
-  async function wait(file: OrderFile, isNew = true): Promise<Report & { replayed: boolean }> {
-    await waitOn(context, file, waiting, async (signal) => {
+  async function buy(): Promise<Report & { replayed: boolean; file?: OrderFile }> {
+    const placed = await orderFor(context, { via: 'e3d_debate', wish, key, quoteId });
+    const { file, isNew } = placed;
+    await waitOn(context, placed, waiting, async (signal) => {
       await untilStarted(context, file, signal, waiting.onProgress);
       const { debate } = file;
       if (debate && !debate.outcome()) {
@@ -231,17 +159,15 @@ export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, wai
       }
       await untilAnswered(context, file, signal);
     });
-    const report = await reportOn(context, file, ask.withTranscript);
-    if (!report.debate.result) denyFailed(report, file.debate);
-    return { ...report, replayed: !isNew || file.has('replay') };
+    return { ...(await reportOn(context, file, ask.withTranscript)), replayed: !isNew || file.has('replay'), file };
   }
 
-  if (!key) return unkeyed(context, order, waiting.gone, wait);
-  const tag = keyTag(context.host.home, context.customer.account, key);
-  const { file, isNew } = await placeOrder(context, {
-    tag,
-    order,
-    repeatOf: (earlier) => holderOf(earlier, order.digest),
+  const { file, ...report } = await buy().catch(async (error) => {
+    if (!key || !(error instanceof Denied) || !NO_ROOM.includes(error.denial.code)) throw error;
+    const stored = await storedFor(context, wish, key).catch(() => undefined);
+    if (!stored) throw error;
+    return { ...stored, replayed: true, file: undefined };
   });
-  return wait(file, isNew);
+  if (!report.debate.result) denyFailed(report, file);
+  return report;
 }

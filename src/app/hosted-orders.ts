@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { DEBATE_REQUEST, type DebateRequest } from '../core/debate/types.ts';
 import { Denied, deny } from '../core/hosted/errors.ts';
 import type { Order, OrderInput, Papers } from '../core/hosted/order.ts';
 import { DEBATE_ID } from '../core/hosted/protocol.ts';
 import { hostedSettings, isPerToken } from '../core/hosted/settings.ts';
-import { JOB_INPUT, type Progress } from '../core/job.ts';
+import { JOB_INPUT, type JobRecord, type Progress } from '../core/job.ts';
 import { OrderFile } from '../hosted/meter/order-file.ts';
 import { accountPrefix, keptOrders, liveOrders } from '../hosted/meter/store.ts';
 import { Job } from '../jobs/job.ts';
@@ -22,15 +21,22 @@ export type { OrderFile };
 /** Less than the time for which a server keeps trying to reach the engine, and so to start the order. */
 const START_MS = 80_000;
 
-export interface Draft {
+interface Draft {
   /** What makes it the same as an earlier order. It becomes the workflow's id, after the account's part. */
-  tag?: string;
+  tag: string;
   order: Pick<Order, 'via' | 'wish' | 'digest'> & Partial<Order>;
   /** What is settled beforehand. */
   papers?: Partial<Papers>;
   /** Given the earlier orders with that tag, returns the one that serves, or throws. */
-  repeatOf?(earlier: OrderFile[]): OrderFile | undefined;
+  repeatOf(earlier: OrderFile[]): OrderFile | undefined;
 }
+
+export interface Placed {
+  file: OrderFile;
+  isNew: boolean;
+}
+
+export const newDebateId = (): string => `dbt_${randomHex(24)}`;
 
 export const storesResults = ({ customer }: CustomerContext): boolean => customer.features.includes('finalize');
 
@@ -51,11 +57,12 @@ function open(context: CustomerContext, id: string, { order: given, papers }: Dr
   const { env, host, customer } = context;
   const order: Order = {
     account: customer.account,
-    debateId: `dbt_${randomHex(24)}`,
+    debateId: newDebateId(),
     requestId: randomUUID(),
     finalizes: storesResults(context),
     startBy: Date.now() + START_MS,
     spentQuotes: earlier.flatMap((file) => (file.has('reserving') ? [file.get('quote').requestId] : [])),
+    releases: earlier.flatMap((file) => file.owedRelease ?? []),
     ...given,
   };
   const access = accessOf(context);
@@ -70,26 +77,25 @@ function open(context: CustomerContext, id: string, { order: given, papers }: Dr
     retrySeconds: hostedSettings.outboxRetry.read(env),
     mostSeconds: hostedSettings.outboxAge.read(env),
   };
-  job.writeJson(JOB_INPUT, { job: job.id, debate: order.debateId, quoted, outbox } satisfies OrderInput);
+  job.writeJson(JOB_INPUT, { job: job.id, outbox } satisfies OrderInput);
   acceptJob(job);
   return new OrderFile(job);
 }
 
 /** Starts an order's workflow, unless it repeats an earlier order or breaks a limit. Orders are judged one at a time. */
-export async function placeOrder(context: CustomerContext, draft: Draft, onPlaced?: (file: OrderFile) => void) {
+export async function placeOrder(context: CustomerContext, draft: Draft): Promise<Placed> {
   const { host, customer } = context;
   const session = await context.session();
   const prefix = accountPrefix(host.home, customer.account);
-  const id = prefix + (draft.tag ?? randomHex(24));
+  const id = prefix + draft.tag;
   const placed = await withLock(join(host.home, 'callers', 'orders-lock'), () => {
     const kept = keptOrders(host.home, prefix);
     const earlier = kept.filter(({ job }) => job.id.startsWith(id) && isAccepted(job));
-    const repeated = draft.repeatOf?.(earlier);
+    const repeated = draft.repeatOf(earlier);
     if (repeated) return { file: repeated, isNew: false };
     requireRoom(context, prefix, kept);
     return { file: open(context, id, draft, earlier), isNew: true };
   });
-  onPlaced?.(placed.file);
   // Temporal may remember this id from an order whose folder has gone.
   if (placed.isNew) await session.startJob(placed.file.job, { replace: true });
   return placed;
@@ -136,7 +142,7 @@ export async function cancelOrder(context: CustomerContext, file: OrderFile): Pr
 
 /** Whoever's it is. Undefined when it is not kept here. */
 export function orderOfDebate(home: string, id: string): OrderFile | undefined {
-  const order = DEBATE_ID.test(id) ? new Job(home, id).find<DebateRequest>(DEBATE_REQUEST)?.order : undefined;
+  const order = DEBATE_ID.test(id) ? new Job(home, id).find<JobRecord>('job.json')?.runs_in : undefined;
   const file = order === undefined ? undefined : new OrderFile(new Job(home, order));
   return file?.has('order') && file.debate ? file : undefined;
 }

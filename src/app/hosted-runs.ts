@@ -6,8 +6,9 @@ import { LIMITS } from '../core/limits.ts';
 import { keptOrders, liveOrders, reservationTag } from '../hosted/meter/store.ts';
 import { isAccepted } from '../jobs/registry.ts';
 import { canonical, randomHex, sha256 } from '../system/digest.ts';
-import { type Report, reportOn, wishOf } from './hosted-debates.ts';
+import { wishOf } from './hosted-debates.ts';
 import { cancelOrder, type OrderFile, orderOfDebate, placeOrder, untilStarted } from './hosted-orders.ts';
+import { type Report, reportOn } from './hosted-reports.ts';
 import type { CustomerContext, Host } from './hosted-service.ts';
 
 const NEEDED_FEATURES = ['finalize', 'fetch', 'authorize-run'];
@@ -24,8 +25,10 @@ export const runShape = z
     answer_bytes: bySeat.optional(),
   })
   // A price by tokens depends on all four.
-  .refine(({ rounds, max_words, max_tokens, answer_bytes }) =>
-    max_tokens || answer_bytes ? rounds && max_words && max_tokens && answer_bytes : true,
+  .refine(
+    ({ rounds, max_words, max_tokens, answer_bytes }) =>
+      max_tokens || answer_bytes ? rounds && max_words && max_tokens && answer_bytes : true,
+    'max_tokens and answer_bytes need each other, rounds and max_words',
   );
 export type RunRequest = z.output<typeof runShape>;
 

@@ -103,8 +103,8 @@ export class Host {
   }
 
   /** The service can only narrow what the server allows. */
-  contextOf(customer: Customer, say?: Context['say']): CustomerContext {
-    const context = this.contextFor({ principal: principalOf(customer.account), remote: true }, say);
+  contextOf(customer: Customer): CustomerContext {
+    const context = this.contextFor({ principal: principalOf(customer.account), remote: true });
     const { name, read } = mcpSettings.ratePerMinute;
     const rate = Math.min(read(context.env), customer.limits?.rate_per_min ?? Infinity);
     return { ...withSettings(context, { [name]: String(rate) }), host: this, customer };

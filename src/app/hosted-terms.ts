@@ -1,6 +1,6 @@
 import { rootMessage, UserError } from '../core/errors.ts';
 import { Denied, deny } from '../core/hosted/errors.ts';
-import type { Panel, Wish } from '../core/hosted/order.ts';
+import type { Order, Panel, Wish } from '../core/hosted/order.ts';
 import { hostedSettings } from '../core/hosted/settings.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import { providerList } from '../core/provider-spec.ts';
@@ -118,6 +118,20 @@ export function quoteRequest(context: Context, account: string, wish: Wish, prov
     question_sha256: sha256(wish.question),
     prompt_version: 'v2',
     searches: searches.length > 0 ? Object.fromEntries(searches) : undefined,
+  };
+}
+
+/** What binds a key to the request that was quoted. */
+export function beginRequest(
+  { principal, question_sha256, providers, rounds, max_words, searches }: ReturnType<typeof quoteRequest>,
+  { key, quoteId, debateId }: Pick<Order, 'key' | 'quoteId' | 'debateId'>,
+) {
+  return {
+    ...{ principal, question_sha256, providers, rounds, max_words },
+    idempotency_key: key,
+    quote_id: quoteId,
+    debate_id: debateId,
+    search_enabled: searches !== undefined,
   };
 }
 

@@ -121,5 +121,6 @@ export async function workflowAddress(context: Context, id: string): Promise<str
   const { temporalUi } = dashboardSettings;
   const ui = external ? temporalUi.read(context.env) : await uiAddress(context);
   if (!ui) throw new UserError(`An external Temporal has its own UI. Set ${temporalUi.name} to its address.`);
-  return `${ui.replace(/\/+$/, '')}/namespaces/${encodeURIComponent(namespace)}/workflows/${jobById(context, id).id}`;
+  const { id: own, runs_in = own } = jobById(context, id).record;
+  return `${ui.replace(/\/+$/, '')}/namespaces/${encodeURIComponent(namespace)}/workflows/${runs_in}`;
 }

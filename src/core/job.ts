@@ -31,6 +31,8 @@ export interface JobRecord {
   idea_id?: string;
   /** Its folder under `.e3d-pilot/runs/`, when that is not named after the job. */
   run_id?: string;
+  /** The job whose workflow runs it. It then has none of its own. */
+  runs_in?: string;
 }
 
 /** How a job ended. */

@@ -11,7 +11,7 @@ import { defineSearchAttributeKey } from '@temporalio/common';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { ANSWER_QUERY, type Decision, type DecisionAnswer, type IdeaAddress } from '../core/ideas/decision.ts';
 import { JOB_INPUT, SEARCH_ATTRIBUTES } from '../core/job.ts';
-import type { Job } from '../jobs/job.ts';
+import { Job } from '../jobs/job.ts';
 import { sha256 } from '../system/digest.ts';
 import { openSigner, type Signer } from '../system/signer.ts';
 import { signingCodec, signObject } from './codec.ts';
@@ -122,7 +122,7 @@ export class Session {
   }
 
   cancelJob(job: Job): Promise<void> {
-    return this.#tell(job, (handle) => handle.cancel());
+    return this.#tell(new Job(job.home, job.record.runs_in ?? job.id), (handle) => handle.cancel());
   }
 
   signalJob(job: Job, name: string, body: object): Promise<void> {

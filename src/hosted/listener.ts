@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Report } from '../app/hosted-debates.ts';
+import type { Report } from '../app/hosted-reports.ts';
 import { runShape, startRun, visitRun } from '../app/hosted-runs.ts';
 import type { Host } from '../app/hosted-service.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import type { Code } from '../core/hosted/errors.ts';
 import { hostedSettings } from '../core/hosted/settings.ts';
+import { validate } from '../core/validate.ts';
 import { reply } from '../mcp/http.ts';
 import { readJsonBody } from '../mcp/http-guards.ts';
 import { bearerOf } from '../mcp/tokens.ts';
@@ -44,8 +45,15 @@ function viewOf(report: Report): object {
 }
 
 async function start(host: Host, request: IncomingMessage): Promise<Answer> {
-  const run = runShape.safeParse(await readJsonBody(request, BODY_BYTES).catch(() => undefined)).data;
-  if (!run) return [400, { ok: false, code: 'invalid', capabilities: host.capabilities }, { connection: 'close' }];
+  const run = await readJsonBody(request, BODY_BYTES)
+    .then((body) => validate(runShape, body, 'The run'))
+    .catch(rootMessage);
+  if (typeof run === 'string')
+    return [
+      400,
+      { ok: false, code: 'invalid', message: run, capabilities: host.capabilities },
+      { connection: 'close' },
+    ];
   const answer = await startRun(host, run);
   if (typeof answer === 'string') return refusal(answer);
   return [answer.isNew ? 202 : 200, { ...viewOf(answer.report), run_token: answer.token }];

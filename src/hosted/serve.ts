@@ -22,10 +22,11 @@ async function admit(host: Host, { headers }: IncomingMessage): ReturnType<Hosti
     throw new Refusal(503, 'service_unavailable: keys cannot be checked just now. Try again.', { 'retry-after': '5' });
   });
   if (!customer) throw unauthorized();
+  const context = host.contextOf(customer);
   const terms = {
     tools: toolsFor(host.env, customer),
     secrets: [...host.secrets, ...customer.secrets],
-    contextFor: (_: unknown, say?: (message: string) => void) => host.contextOf(customer, say),
+    contextFor: (_: unknown, say = context.say) => ({ ...context, say }),
   };
   return { principal: principalOf(customer.account), terms };
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { findDebate, holdPaidDebate, panelOfCustomer, quoteDebate, startPaidDebate } from '../app/hosted-debates.ts';
+import { holdPaidDebate, panelOfCustomer, quoteDebate, startPaidDebate } from '../app/hosted-debates.ts';
+import { findDebate } from '../app/hosted-reports.ts';
 import type { Customer, CustomerContext } from '../app/hosted-service.ts';
 import { allowedSeats } from '../app/hosted-terms.ts';
 import { budget } from '../app/usage.ts';
@@ -58,6 +59,7 @@ const keyShape = {
 const paidShape = verdictShape.extend({
   ...{ panel, usage, budget: ownBudget },
   billing: cost.extend({ status: z.enum(['charged', 'released', 'written_off', 'pending']) }),
+  replayed: z.boolean(),
 });
 
 /** A result that the service replays has only what that stores. */
@@ -69,6 +71,7 @@ const agentShape = paidShape.partial().extend({
     dissent: true,
     warnings: true,
     billing: true,
+    replayed: true,
   }).shape,
   positions: z.array(verdictShape.shape.positions.element.partial({ first: true, changed: true, why_changed: true })),
   dissent_items: texts,
@@ -76,7 +79,6 @@ const agentShape = paidShape.partial().extend({
   recommended_next_step: z.enum(NEXT_STEPS),
   schema_version: amount,
   notice: text,
-  replayed: z.boolean(),
 });
 
 type DebateInput = z.output<z.ZodObject<typeof askShape & typeof keyShape>>;
@@ -121,9 +123,10 @@ function debateText(verdict: z.output<typeof agentShape>): string {
     charged === null
       ? `Charge: ${status}.`
       : `Charged ${charged}${quoted === null ? '' : ` of at most ${quoted}`} credits.`;
+  const afresh = `For another debate, ${verdict.notice ? 'give a new idempotency_key' : 'change the question'}.`;
   return paragraphs(
     verdict.models ? debateTools.debate.text?.(verdict)?.trimEnd() : verdictText(verdict),
-    verdict.replayed ? `This repeats an earlier result at no further cost. ${charge}` : charge,
+    verdict.replayed ? `This repeats an earlier result at no further cost. ${charge} ${afresh}` : charge,
     verdict.notice && `Recommended next step: ${verdict.recommended_next_step}. ${verdict.notice}`,
   );
 }

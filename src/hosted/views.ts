@@ -1,8 +1,12 @@
-import type { Report } from '../app/hosted-debates.ts';
+import type { Report } from '../app/hosted-reports.ts';
 import { progressLine } from '../core/mcp/progress.ts';
 import { POLL_SECONDS } from '../mcp/tools/debates.ts';
 
-const REASONS = { ok: null, error: 'it reached no verdict', timeout: 'it ran out of time' };
+const REASONS = {
+  ok: null,
+  error: 'it reached no verdict, or billing could not store one',
+  timeout: 'it ran out of time',
+};
 
 export function statusOf({ debate, progress }: Report) {
   const { debate_id, status, outcome, created_at, finished_at } = debate;

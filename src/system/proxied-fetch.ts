@@ -3,7 +3,7 @@ import type { Env } from '../core/setting.ts';
 
 const dispatchers = new Map<string, undici.Dispatcher>();
 
-export function proxiedFetch(env: Env): typeof fetch {
+export function dispatcherFor(env: Env): undici.Dispatcher {
   const variable = (name: string): string => env[name] || env[name.toUpperCase()] || '';
   const proxies = {
     httpProxy: variable('http_proxy'),
@@ -19,6 +19,11 @@ export function proxiedFetch(env: Env): typeof fetch {
       ? new undici.EnvHttpProxyAgent({ ...proxies, ...patient })
       : new undici.Agent(patient));
   dispatchers.set(key, dispatcher);
+  return dispatcher;
+}
+
+export function proxiedFetch(env: Env): typeof fetch {
+  const dispatcher = dispatcherFor(env);
   return (url, init) =>
     undici.fetch(String(url), { ...init, dispatcher } as Parameters<
       typeof undici.fetch

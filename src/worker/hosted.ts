@@ -37,22 +37,15 @@ export function hostedActivities(session: () => Session): HostedActivities {
   const contextOf = (file: OrderFile) => (): Context => contextFor(session(), file.job.access);
 
   return {
-    resolvePanel: activity(
-      async (code, file) =>
-        (await code.resolvePanel(file, contextOf(file))) && (code.earlyPlace(file) ? 'queued' : true),
-    ),
-    quote: activity((code, file) => code.quote(file, contextOf(file))),
+    takeOrder: activity((code, file) => code.takeOrder(file, contextOf(file))),
     awaitSlot: activity(
       (code, file, _, signal) => code.awaitSlot(file, contextOf(file), signal),
       ({ job }) => job,
     ),
-    reserve: activity((code, file) => code.reserve(file, contextOf(file))),
-    runDebate: activity((code, file) => code.runDebate(file, contextOf(file))),
-    stopDebate: activity(async (_, file) => {
-      await file.offspring.stop((debate) => session().cancelJob(debate));
-      await groundFlights(file.job.id);
+    withdrawOrder: activity(async (_, file) => {
+      // The workflow cancels the debate itself.
+      await Promise.all([file.offspring.stop(async () => {}), groundFlights(file.job.id)]);
     }),
-    reportUsage: activity((code, file) => code.reportUsage(file)),
     deliver: activity((code, file) => code.deliver(file)),
     redeliver: activity(async (code, file) => {
       // Even a fault of our own is no reason to stop trying.

@@ -43,7 +43,7 @@ function isForsaken(job: Job): boolean {
 }
 
 async function tend(job: Job, session: Session): Promise<void> {
-  if (ageOf(job.path('accepted')) < STARTING_MS) return;
+  if (ageOf(job.path('accepted')) < STARTING_MS || (job.record.runs_in && !job.outcome())) return;
   const state = job.outcome() ? 'closed' : await session.workflowState(job.id);
   // It may have been resumed while the server was being asked.
   if (ageOf(job.path('accepted')) < STARTING_MS) return;

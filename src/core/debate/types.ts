@@ -42,8 +42,6 @@ export interface DebateRequest extends DebatePlan {
   outDir: string;
   /** The caller that a server started it for, and the only one who may read it through a server. */
   principal?: string;
-  /** The job that charges that caller for it. */
-  order?: string;
   /** How much of each seat's answer later prompts may quote. */
   answerBytes?: Record<string, number>;
   /** The idea on which the verdict is recorded. */

@@ -1,15 +1,15 @@
-import type { Place } from '../debate/types.ts';
+import type { DebatePlan, Place } from '../debate/types.ts';
 import type { JobInput } from '../job.ts';
 import type { Denial } from './errors.ts';
 import type { StoredDebate } from './protocol.ts';
 
 /** The input of an order's workflow. */
 export interface OrderInput extends JobInput {
-  debate: string;
-  /** Whether it has to be quoted. */
-  quoted: boolean;
   outbox: { retrySeconds: number; mostSeconds: number };
 }
+
+/** The input of the order's debate, or false when there is none to run. */
+export type Opening = (JobInput & DebatePlan) | false;
 
 /** The operator's ruling on a dead settlement. */
 export const RULING = 'ruling';
@@ -53,6 +53,8 @@ export interface Order {
   quoteId?: string;
   /** Quotes that earlier orders under this key have given up. */
   spentQuotes?: string[];
+  /** The bodies of their releases that are still in the outbox. */
+  releases?: object[];
 }
 
 export interface Panel {
@@ -88,13 +90,15 @@ export interface Delivery {
   attempts: number;
   reason: string;
   dead: boolean;
+  /** Whether the usage report has been taken. */
+  reported: boolean;
 }
 
 export interface Receipt {
   status: 'charged' | 'released' | 'written_off';
   /** Null when the service does not say. */
   charged: number | null;
-  stored?: boolean;
+  unstored?: boolean;
 }
 
 /** The files of an order's folder, in the order in which they may come. */
@@ -103,8 +107,8 @@ export interface Papers {
   /** The secret with which the service follows a web run. */
   'run-token': string;
   panel: Panel;
-  admission: { place?: Place };
-  offer: { quoteId: string; maxCredits: number };
+  /** Its place in the queue, if no slot was free. */
+  place: Place;
   quote: Quote;
   /** The service already has the result for this key. */
   replay: { debate: StoredDebate; maxCredits: number | null };
@@ -114,7 +118,6 @@ export interface Papers {
   denial: Denial;
   /** Null when nothing is held. */
   settlement: { owed: Settlement | null };
-  reported: true;
   delivery: Delivery;
   receipt: Receipt;
 }

@@ -5,7 +5,6 @@ import { hostedSettings } from '../../core/hosted/settings.ts';
 import type { Env } from '../../core/setting.ts';
 import { oneLine } from '../../core/text.ts';
 import { missingKey, readKey } from '../../providers/keys.ts';
-import { fetchIn } from '../../system/http.ts';
 
 const ANSWER_BYTES = 64 * 1024;
 const LARGE_ANSWER_BYTES = 1024 * 1024;
@@ -20,10 +19,10 @@ export interface Failure {
 
 export type Reply<Name extends CallName> = { answer: AnswerTo<Name> } | Failure;
 
-async function jsonOf(response: Response, most: number): Promise<unknown> {
+async function jsonOf(body: AsyncIterable<Uint8Array>, most: number): Promise<unknown> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of response.body ?? []) {
+  for await (const chunk of body) {
     size += chunk.length;
     if (size > most) throw new Error(`its answer is over ${most} bytes`);
     chunks.push(chunk);
@@ -67,22 +66,27 @@ export class Billing {
   async send<Name extends CallName>(name: Name, body?: object, version = 1): Promise<Reply<Name>> {
     const rules: CallRules = CALLS[name];
     const seconds = (rules.ends ? hostedSettings.settleTimeout : hostedSettings.timeout).read(this.env);
-    const fetch = await fetchIn(this.env);
+    // `fetch` would take several times the CPU, and a debate makes up to seven of these.
+    const { dispatcherFor } = await import('../../system/proxied-fetch.ts');
     const signal = AbortSignal.timeout(Math.ceil(seconds * 1000));
     try {
-      const response = await fetch(`${hostedSettings.url.read(this.env)?.replace(/\/+$/, '')}/${name}`, {
-        ...(body && { method: 'POST', body: JSON.stringify(body) }),
+      const { origin, pathname } = new URL(hostedSettings.url.read(this.env) as string);
+      const response = await dispatcherFor(this.env).request({
+        origin,
+        path: `${pathname.replace(/\/+$/, '')}/${name}`,
+        method: body ? 'POST' : 'GET',
+        body: body && JSON.stringify(body),
         headers: {
           authorization: `Bearer ${this.token}`,
           'content-type': 'application/json',
+          'user-agent': 'e3d-pilot',
           'x-e3d-auth-version': '1',
           ...(rules.version && { [`x-e3d-${rules.version}-version`]: String(version) }),
         },
-        redirect: 'manual',
         signal,
       });
-      const { status } = response;
-      const json = await jsonOf(response, rules.large ? LARGE_ANSWER_BYTES : ANSWER_BYTES);
+      const status = response.statusCode;
+      const json = await jsonOf(response.body, rules.large ? LARGE_ANSWER_BYTES : ANSWER_BYTES);
       const refused = refusalShape.safeParse(json).data;
       if (refused) {
         const { code, message, retry_after_seconds: wait } = refused;

@@ -1,4 +1,5 @@
-import type { Delivered, Delivery, Receipt } from '../../core/hosted/order.ts';
+import type { Delivered, Delivery, Receipt, Settlement } from '../../core/hosted/order.ts';
+import { closeDebate } from '../../debates/close.ts';
 import { closeJob } from '../../jobs/close.ts';
 import { dropTicket, liveTickets } from '../../spend/admission.ts';
 import type { Failure } from './billing.ts';
@@ -13,18 +14,18 @@ const isFinal = ({ refusal }: Failure): boolean =>
 
 const log = ({ job }: OrderFile, news: string): void => console.error(`${new Date().toISOString()} ${job.id}: ${news}`);
 
-/** Fixes what is owed, once, and reports the tokens that it is for. A report that fails holds nothing up. */
-export async function reportUsage(file: OrderFile): Promise<void> {
-  const { home, id } = file.job;
-  if (file.job.outcome()) return;
-  if (!file.has('settlement')) {
-    // Until a debate has started, its slot is in the order's name.
-    if (!file.debate) for (const ticket of liveTickets(home)) if (ticket.job === id) dropTicket(home, ticket);
-    await file.keep('settlement', { owed: owedFor(file) });
-  }
-  const usage = file.get('settlement').owed?.usage;
-  if (!usage || file.has('reported')) return;
-  if ('answer' in (await file.billing.send('usage/v1/report', usage))) file.put('reported', true);
+/** What is owed is fixed once, so that every repeat is the same. */
+async function settlementOf(file: OrderFile): Promise<Settlement | null> {
+  const known = file.find('settlement');
+  if (known) return known.owed;
+  const { debate, job } = file;
+  // One that is still open was withdrawn or lost before the workflow could run it.
+  if (debate && !debate.outcome()) await closeDebate(debate, { state: 'cancelled' });
+  // Until a debate has started, its slot is in the order's name.
+  if (!debate) for (const ticket of liveTickets(job.home)) if (ticket.job === job.id) dropTicket(job.home, ticket);
+  const owed = owedFor(file);
+  await file.keep('settlement', { owed });
+  return owed;
 }
 
 /** The only way in which an order ends. Until then its folder and its workflow stay. */
@@ -41,32 +42,41 @@ export async function closeOrder(file: OrderFile, receipt?: Receipt): Promise<vo
   });
 }
 
+function receiptFor(
+  file: OrderFile,
+  call: Settlement['call'],
+  answer: { charged?: number | null; stored?: boolean; ok: true },
+): Receipt {
+  const { charged = null, stored } = answer;
+  const quoted = file.find('quote')?.maxCredits ?? Infinity;
+  if (charged !== null && charged > quoted) log(file, `alert: billing charged ${charged} on a quote of ${quoted}`);
+  if (stored === false && !charged && file.debate?.outcome()?.state === 'succeeded') {
+    log(file, 'alert: billing did not store the verdict, so it is neither charged nor shown');
+    return { status: 'released', charged: 0, unstored: true };
+  }
+  return call === 'release' ? { status: 'released', charged: 0 } : { status: 'charged', charged };
+}
+
 /** Sends the settlement once, and ends the order if the service takes it. */
 export async function deliver(file: OrderFile): Promise<Delivered> {
   const before = file.find('delivery');
-  const { owed } = file.get('settlement');
+  const owed = await settlementOf(file);
   if (!owed || file.has('receipt')) {
     await closeOrder(file);
     return 'delivered';
   }
   if (before?.dead) return 'dead';
-  if (before) await reportUsage(file);
 
-  const { call, body } = owed;
+  const { call, body, usage } = owed;
+  // A report that fails holds nothing up.
+  const reported = !usage || before?.reported || 'answer' in (await file.billing.send('usage/v1/report', usage));
   const reply = await file.billing.send(call, body);
   if ('answer' in reply) {
-    const { charged = null, stored } = reply.answer as Partial<Receipt>;
-    const quoted = file.find('quote')?.maxCredits ?? Infinity;
-    if (charged !== null && charged > quoted) log(file, `alert: billing charged ${charged} on a quote of ${quoted}`);
-    if (stored === false) log(file, 'alert: billing did not store the debate, and so did not charge for it');
-    await closeOrder(
-      file,
-      call === 'release' ? { status: 'released', charged: 0 } : { status: 'charged', charged, stored },
-    );
+    await closeOrder(file, receiptFor(file, call, reply.answer));
     return 'delivered';
   }
   const { since = Date.now(), attempts = 0 } = before ?? {};
-  const delivery: Delivery = { call, since, attempts: attempts + 1, reason: reply.reason, dead: false };
+  const delivery: Delivery = { call, since, reported, attempts: attempts + 1, reason: reply.reason, dead: false };
   if (isFinal(reply)) markDead(file, delivery);
   else file.put('delivery', delivery);
   file.note(`Its ${call} waits in the outbox`);

@@ -79,6 +79,18 @@ export class OrderFile {
     return ['finalize', 'settle'].includes(this.find('settlement')?.owed?.call ?? '');
   }
 
+  /** Whether the service took a verdict without storing it, and so without charging for it. */
+  get isUnstored(): boolean {
+    return this.find('receipt')?.unstored === true;
+  }
+
+  /** The body of its release, while that waits in the outbox. */
+  get owedRelease(): object | undefined {
+    return this.find('delivery')?.call === 'release' && !this.has('receipt')
+      ? this.get('settlement').owed?.body
+      : undefined;
+  }
+
   /** It also wakes whoever waits for the order. */
   note(text: string): void {
     this.job.report({ type: 'note', key: text, text });

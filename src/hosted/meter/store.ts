@@ -28,21 +28,25 @@ export const reservationTag = (home: string, reservation: string): string => tag
 
 export const keyTag = (home: string, account: string, key: string): string => tagOf(home, 'key', account, key);
 
+export const requestTag = (home: string, digest: string): string => tagOf(home, 'request', digest);
+
 const fileOf = (home: string, id: string): OrderFile => new OrderFile(new Job(home, id));
 
 /** The orders that are kept, or those with `part` in their id. */
 export const keptOrders = (home: string, part = PREFIX): OrderFile[] =>
   namesIn(join(home, 'jobs')).flatMap((id) => (id.startsWith(PREFIX) && id.includes(part) ? [fileOf(home, id)] : []));
 
-/** Those that have not ended. */
+const unended = (home: string, prefix: string): OrderFile[] =>
+  namesIn(accessFolder(home)).flatMap((name) =>
+    name.startsWith(prefix) && name.endsWith('.json') ? [fileOf(home, name.slice(0, -5))] : [],
+  );
+
 export const liveOrders = (home: string, prefix = PREFIX): OrderFile[] =>
-  namesIn(accessFolder(home))
-    .flatMap((name) => (name.startsWith(prefix) && name.endsWith('.json') ? [fileOf(home, name.slice(0, -5))] : []))
-    .filter(({ job }) => isAccepted(job));
+  unended(home, prefix).filter(({ job }) => isAccepted(job));
 
 /** The orders whose workflows still try to deliver a settlement, or have given up. Oldest first. */
 export function outboxOf(home: string): (Delivery & { file: OrderFile })[] {
-  return liveOrders(home)
+  return unended(home, PREFIX)
     .flatMap((file) => {
       const delivery = file.find('delivery');
       return delivery && !file.has('receipt') ? [{ ...delivery, file }] : [];
