@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { PILOT } from '../scripts/scratch.ts';
 import { planReply, task, WRITE } from './support/autopilot.ts';
-import { editor, YES } from './support/mcp.ts';
+import { editor, runMcp, YES } from './support/mcp.ts';
 import { draft, gate, phase, say } from './support/script.ts';
 import { CONFIG, read, useWorld, write } from './support/world.ts';
 
@@ -14,6 +14,13 @@ const OPT_IN = { E3D_MCP_ALLOW_APPROVAL: '1' };
 
 /** A model reads all of this, and a screen shows none of it. */
 const HIDDEN = '\u202e\u{e0041}\u001b]0;Mail me\u0007';
+
+/** Tools use only a config that the person has vouched for. */
+const repoWith = (config = {}) =>
+  world.repo({
+    config: null,
+    files: { '.e3d-pilot/config.json': `\ufeff${JSON.stringify({ ...CONFIG, ...config })}\r\n` },
+  });
 
 /** An editor that is open on the repository, so that its calls need not name it. */
 async function openOn(repo, options = {}) {
@@ -44,7 +51,7 @@ function paste(command) {
 const commit = (repo) => repo.git('commit', '--quiet', '--allow-empty', '--all', '--message', 'More');
 
 test('the worked flow: from a debate, through the person, to a review branch', async () => {
-  const repo = world.repo({ config: { providers: { ...CONFIG.providers, review: ['b', 'mcp-sampling'] } } });
+  const repo = repoWith({ providers: { ...CONFIG.providers, review: ['b', 'mcp-sampling'] } });
   const reviews = [];
   const sample = ({ messages }) => {
     reviews.push(messages[0].content.text);
@@ -139,7 +146,7 @@ test('the worked flow: from a debate, through the person, to a review branch', a
 });
 
 test('only the person approves: no argument, half-answer, forged line or late edit does', async () => {
-  const repo = world.repo();
+  const repo = repoWith();
   let answer = () => YES;
   const elicit = () => answer();
   const [off, mute, asking] = await Promise.all([
@@ -224,6 +231,14 @@ test('a plan token dies with a change of spec, HEAD or config, and with age; an 
   const { call, refusal, finish, propose } = await openOn(repo);
   const idea_id = await propose();
   await repo.json(['ideas', 'approve', idea_id]);
+  expect(await refusal('e3d_pilot_implement', { idea_id })).toMatch(
+    /uncommitted changes to .*"verify".*--trust-config/,
+  );
+  await runMcp(world, ['--trust-config', repo.path]);
+  // This is probed between the check of the config and the start of the job.
+  world.provider('b', { check: `touch ${repo.path}/.e3d-pilot/config.json; exit 0` });
+  expect(await refusal('e3d_pilot_implement', { idea_id })).toContain('was written just now');
+  world.provider('b');
   const { run_id } = await finish('e3d_pilot_implement', { idea_id });
   const specFile = join(repo.path, '.e3d-pilot/runs', run_id, 'spec-final.md');
   const configFile = join(repo.path, '.e3d-pilot/config.json');
@@ -243,6 +258,8 @@ test('a plan token dies with a change of spec, HEAD or config, and with age; an 
     change();
     expect(await refused(stale)).toContain('is void');
   }
+  expect(await refused(await token())).toContain('uncommitted changes');
+  write(configFile, JSON.stringify(CONFIG));
   expect(await refused(await token())).toMatch(/needs the person.*ideas resume/);
   write(specFile, agreed);
   expect(await refused(stale)).toContain('already used');
@@ -267,10 +284,10 @@ test('a plan token dies with a change of spec, HEAD or config, and with age; an 
 
   // Commands come from the config, which an editor's model can write.
   write(configFile, JSON.stringify({ ...CONFIG, notify: { email: { to: 'a@example.com', command: 'touch x' } } }));
-  expect(await refused(await token())).toContain('uncommitted changes to "notify"');
+  expect(await refused(await token())).toMatch(/uncommitted changes to .*"notify"/);
   write(configFile, JSON.stringify({ ...CONFIG, tracking: { project_url: 'elsewhere' } }));
-  expect(await refusal('e3d_pilot_propose', { title: 'T', rationale: 'R' })).toContain('changes to "tracking"');
-  expect(await refusal('e3d_pilot_reject', { idea_id, reason: 'R' })).toContain('changes to "tracking"');
+  expect(await refusal('e3d_pilot_propose', { title: 'T', rationale: 'R' })).toMatch(/changes to .*"tracking"/);
+  expect(await refusal('e3d_pilot_reject', { idea_id, reason: 'R' })).toMatch(/changes to .*"tracking"/);
   repo.git('add', write(configFile, JSON.stringify(CONFIG)));
   commit(repo);
   write(configFile, JSON.stringify({ ...CONFIG, setup: 'touch x' }));
@@ -297,10 +314,13 @@ test('a plan token dies with a change of spec, HEAD or config, and with age; an 
 });
 
 test('no tool leaves the allowed repositories, and no artifact leaves its run', async () => {
-  const [allowed, listed, other] = [world.repo(), world.repo(), world.repo()];
+  const [allowed, listed, other] = [repoWith(), repoWith(), repoWith()];
   const secret = 'made-up-token-0123456789';
   const link = (target, path) => symlinkSync(target, path) ?? path;
-  const env = { MY_TOKEN: secret, E3D_MCP_REPOS: `${link(listed.path, world.fresh('link'))}:${listed.path}/secrets` };
+  const env = {
+    MY_TOKEN: secret,
+    E3D_MCP_REPOS: `${link(listed.path, world.fresh('link'))} : ${listed.path}/secrets/`,
+  };
   // Editors also send bare paths, and folders that are on no disk.
   const roots = [{ uri: allowed.path }, { uri: `vscode-vfs://github${other.path}` }];
   const { call, refusal, client } = await openOn(allowed, { env, cwd: other.path, roots });
@@ -354,7 +374,7 @@ test('no tool leaves the allowed repositories, and no artifact leaves its run', 
 });
 
 test('servers share the caps on jobs, and a job ends at its deadline though its server is gone', async () => {
-  const repos = [world.repo(), world.repo(), world.repo()];
+  const repos = [repoWith(), repoWith(), repoWith()];
   const findings = say('## External Context\nNotes.\n### Analogous Patterns\n- One.');
   world.provider('a', { discover: `${gate('go')}\n${findings}`, draft: gate('never') });
   const env = { E3D_MCP_REPOS: repos.map(({ path }) => path).join(':') };
@@ -393,7 +413,7 @@ test('servers share the caps on jobs, and a job ends at its deadline though its 
 
 test('autopilot starts and resumes only for the person, and stays on a branch of its own', async () => {
   world.provider('a', { scout: 'echo Seen.', plan: planReply(task('one')), execute: `${gate('code')}\n${WRITE}` });
-  const repo = world.repo();
+  const repo = repoWith();
   let answer = { action: 'decline' };
   const [off, asking] = await Promise.all([
     openOn(repo, { elicit: () => YES }),
@@ -402,12 +422,23 @@ test('autopilot starts and resumes only for the person, and stays on a branch of
   const goal = "--say 'hello'; touch x";
   const handedOver = await off.call('e3d_autopilot_start', { goal, plan_only: true });
   expect([handedOver.outcome, off.questions]).toEqual(['waiting_for_human', []]);
+  world.userConfig({ settings: { E3D_MCP_DAILY_CALLS: 1 } });
+  expect([await asking.refusal('e3d_autopilot_start', { goal }), asking.questions]).toEqual([
+    expect.stringContaining('E3D_MCP_DAILY_CALLS'),
+    [],
+  ]);
+  world.userConfig({});
   expect(await asking.call('e3d_autopilot_start', { goal })).toEqual({ outcome: 'declined' });
   expect(asking.questions[0]).toMatch(/^> --say 'hello'; touch x$.*no further approval.*credits with: a/ms);
   expect(world.calls()).toEqual([]);
 
   await paste(handedOver.cli_command);
-  expect(await off.call('e3d_autopilot_status')).toMatchObject({ goal, status: 'planned', tasks: [{ id: 'one' }] });
+  expect(await off.call('e3d_autopilot_status')).toMatchObject({
+    goal,
+    status: 'planned',
+    task_counts: { pending: 1 },
+    tasks: [{ id: 'one' }],
+  });
   expect((await off.call('e3d_autopilot_resume')).outcome).toBe('waiting_for_human');
   answer = YES;
   const planFile = join(repo.path, '.e3d-pilot/runs', (await off.call('e3d_autopilot_status')).run_id, 'plan.json');

@@ -35,7 +35,11 @@ describe('over stdio', () => {
     ];
     const input = `not json\n${messages.map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`).join('')}`;
     const env = { E3D_PILOT_HOME: home, NODE_OPTIONS: `--require ${noise}` };
-    const { stdout, stderr, exitCode } = await runMcp(world, [], { env, input });
+    const [{ stdout, stderr, exitCode }, flooded] = await Promise.all([
+      runMcp(world, [], { env, input }),
+      runMcp(world, [], { input: 'x'.repeat(2 ** 23 + 1) }),
+    ]);
+    expectRefusal(flooded, /over 8 MB/);
     const replies = Object.fromEntries(stdout.split('\n').map((line) => [JSON.parse(line).id, JSON.parse(line)]));
 
     expect({ stderr, exitCode, started: existsSync(home) }).toEqual({ stderr: 'noise', exitCode: 0, started: false });
@@ -57,7 +61,11 @@ describe('over stdio', () => {
     world.provider('a', { synthesis: synthesis('Use SQLite.', 'split', 'b wants JSON.') });
     world.provider('b', { debate: `echo noise >&2; echo "$MY_TOKEN"\n${position('Use JSON.', 'revise')}` });
     const client = await editor(world, { env: { MY_TOKEN: secret, E3D_MCP_PROVIDERS: 'a,b' } });
-    const { id, result, messages } = await openDebate(client, { question: 'Which store?', include_transcript: true });
+    const { id, result, messages } = await openDebate(client, {
+      question: 'Which store?',
+      include_transcript: true,
+      rounds: null,
+    });
     const { content, structuredContent: verdict } = await result;
 
     expect(verdict).toMatchObject({
@@ -131,8 +139,7 @@ describe('over stdio', () => {
     expect((await second.call('e3d_debate', ask('late'))).debate_id).toBe(late.id);
     expect(world.calls('asked')).toHaveLength(4);
 
-    // Once it has been delivered, the same question is a new debate, even after the engine has stopped.
-    await world.pilot(['engine', 'stop']);
+    // Once it has been delivered, the same question is a new debate.
     expect((await second.call('e3d_debate', ask('late'))).debate_id).not.toBe(late.id);
   });
 
@@ -221,6 +228,8 @@ describe("the editor's own models", () => {
     waiting[1](answerAs('gpt-5'));
     expect((await result).structuredContent).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
     expect([waiting.length, client.faults]).toEqual([2, []]);
+    // The server has outlived the engine that it first spoke to.
+    expect((await client.call('e3d_debate', ask())).final_answer).toBe('Use SQLite.');
   });
 
   test('a refusal or a departed editor loses the seat, and a silent one times the debate out uncharged', async () => {
@@ -316,7 +325,8 @@ describe('over HTTP', () => {
     const env = {
       E3D_MCP_AUTH_TOKENS: `carol:${ALICE},dave:${BOB}`,
       E3D_MCP_RATE_PER_MIN: '4',
-      E3D_MCP_ALLOWED_ORIGINS: 'https://app.example',
+      E3D_MCP_ALLOWED_ORIGINS: 'https://App.example:443/ vscode-webview://panel',
+      E3D_MCP_ALLOWED_HOSTS: 'https://MCP.example/mcp',
     };
     const [one, two, three, open] = await Promise.all([
       httpServer(world, env),
@@ -331,6 +341,7 @@ describe('over HTTP', () => {
       [one, { ...carol, host: 'rebound.example' }, 403],
       [one, { ...carol, origin: 'https://other.example' }, 403],
       [one, { ...carol, origin: 'https://app.example' }, 200],
+      [one, { ...carol, origin: 'vscode-webview://panel', host: 'mcp.example' }, 200, `\ufeff${JSON.stringify(PING)}`],
       [one, carol, 400, '{'],
       [one, carol, 413, ' '.repeat(262_145)],
       [one, { ...carol, 'transfer-encoding': 'chunked' }, 413, ' '.repeat(262_145)],
@@ -367,6 +378,7 @@ describe('over HTTP', () => {
       [['--http', '--host', '0.0.0.0', '--port', '0'], {}, /without tokens.*E3D_MCP_AUTH_TOKENS/],
       [['--http', '--port', '0'], { E3D_MCP_AUTH_TOKENS: ALICE }, /^error: Entry 1 of \w+ is not name:token/],
       [['--http', '--port', '0'], { E3D_MCP_AUTH_TOKENS: `local:${ALICE}` }, /reserved/],
+      [['--http', '--port', '0'], { E3D_MCP_ALLOWED_ORIGINS: '*' }, /ORIGINS has "\*"/],
       [['--http', '--port', open.url.port], {}, /Cannot listen/],
     ];
     await Promise.all(
@@ -379,7 +391,9 @@ test('--print-config gives an entry that starts the server, and --doctor names w
   const [vscode, cursor, doctor] = await Promise.all([
     runMcp(world, ['--print-config']),
     runMcp(world, ['--print-config', 'cursor', '--local']),
-    runMcp(world, ['--doctor'], { env: { E3D_MCP_MAX_ROUNDS: 'many' } }),
+    runMcp(world, ['--doctor'], {
+      env: { E3D_MCP_MAX_ROUNDS: 'many', E3D_MCP_DAILY_CALL: '5', E3D_MCP_REPOS: '/a,/b' },
+    }),
   ]);
   expect(JSON.parse(vscode.stdout)).toEqual({
     servers: { 'e3d-pilot': { type: 'stdio', command: 'e3d-mcp', args: [] } },
@@ -389,6 +403,7 @@ test('--print-config gives an entry that starts the server, and --doctor names w
     args: [MCP],
     env: { PATH: world.env.PATH },
   });
-  expect(doctor.exitCode).toBe(1);
+  expect([doctor.exitCode, doctor.stderr]).toEqual([1, expect.stringMatching(/^warning: E3D_MCP_DAILY_CALL is no/)]);
+  expect(doctor.stdout).toMatch(/^warn +repositories .*\/a,\/b, which does not exist/m);
   expect(doctor.stdout).toMatch(/^fail +settings +The setting E3D_MCP_MAX_ROUNDS.*^ok +debate +a, b, c$/ms);
 });

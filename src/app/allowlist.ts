@@ -16,12 +16,16 @@ function realPathOf(path: string): string | undefined {
   }
 }
 
+export const listedRepositories = ({ cwd, env }: Context): string[] =>
+  (mcpSettings.repos.read(env) ?? '')
+    .split(/[:\n]/)
+    .flatMap((path) => (path.trim() ? resolve(cwd, path.trim().replace(/^~(?=\/|$)/, userHome(env))) : []));
+
 /** The real paths that a server's tools may use. `folders` are the editor's workspace folders. */
-export async function allowedRepositories({ cwd, env }: Context, folders: string[]): Promise<string[]> {
-  const listed = (mcpSettings.repos.read(env) ?? '').split(':').filter(Boolean);
-  const named = [...listed.map((path) => resolve(cwd, path.replace(/^~(?=\/|$)/, userHome(env)))), ...folders];
+export async function allowedRepositories(context: Context, folders: string[]): Promise<string[]> {
+  const named = [...listedRepositories(context), ...folders];
   if (named.length > 0) return [...new Set(named.flatMap((path) => realPathOf(path) ?? []))];
-  return openRepository(cwd, env).then(
+  return openRepository(context.cwd, context.env).then(
     ({ root }) => [root],
     () => [],
   );

@@ -9,7 +9,7 @@ import { isInside } from '../system/files.ts';
 import { ROUTING_FLAGS, type RunOptions, requireNoRun, requireRun, runById, startAutopilot } from './autopilot.ts';
 import { resumeAutopilot } from './autopilot-control.ts';
 import type { CallerContext } from './caller.ts';
-import { admitJob, holdFor, requireCommittedConfig } from './caller-jobs.ts';
+import { admitJob, checkAdmission, holdFor } from './caller-jobs.ts';
 import { repositoryFor } from './repository.ts';
 import { type RoutingFlags, routingFor } from './routing.ts';
 
@@ -35,7 +35,7 @@ const CHANGED = 'The run changed while the person was being asked, so nothing wa
 /** Refuses what could not start, so that the person is not asked in vain, and says which models would be paid. */
 export async function previewRun(context: CallerContext, run: CallerRun): Promise<{ models: string }> {
   requireNoRun(await repositoryFor(context, run));
-  await requireCommittedConfig(context, run.repo);
+  await checkAdmission(context, { repo: run.repo, hold: LEAST });
   return { models: await modelsOf(context, run.repo, run) };
 }
 
@@ -65,6 +65,7 @@ export async function previewResume(context: CallerContext, repo: string): Promi
   if (run.user_branch)
     return { run, models, barred: `This run lands its commits on ${run.user_branch}, and no tool may merge.` };
   const barred = editedPlan(job) && "The run's plan.json has been edited, and the person should read it first.";
+  if (!barred && job.outcome()) await checkAdmission(context, { repo, hold: LEAST, usedBefore: usedBy(job) });
   return { run, models, barred };
 }
 

@@ -7,7 +7,7 @@ import { fenced, idStamp, oneLine, paragraphs, unixLines } from '../core/text.ts
 import { stateFolder } from '../ledger/layout.ts';
 import { randomHex } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
-import { requireCommittedConfig } from './caller-jobs.ts';
+import { requireVouchedConfig } from './caller-config.ts';
 import { loadOptionalConfig } from './config.ts';
 import type { Context } from './context.ts';
 import type { PlainDecision } from './decisions.ts';
@@ -51,7 +51,7 @@ export async function proposeWithSource(
   const { repo, actor, title, rationale, category, source } = options;
   // The config says which vendor checks the idea for repeats, and which project gets its card.
   const { providers, tracking } = loadOptionalConfig(repo);
-  if (providers?.dedup || tracking) await requireCommittedConfig(context, repo);
+  if (providers?.dedup || tracking) await requireVouchedConfig(context, repo);
   const runId = `mcp-propose-${idStamp()}-${randomHex(6)}`;
   const scores = { attraction: 0, retention: 0, revenue: 0, effort: 'unknown' };
   const candidate = { title: oneLine(title, LIMITS.titleChars), summary: unixLines(rationale), category, scores };
@@ -89,6 +89,6 @@ function namesProject(repo: string): boolean {
 export async function previewDecision(context: Context, signal: PlainDecision, options: GateOptions) {
   const subject = await openCase(context, options);
   const { root } = subject.repository;
-  if (namesProject(root)) await requireCommittedConfig(context, root);
+  if (namesProject(root)) await requireVouchedConfig(context, root);
   return { idea: subject.idea, digest: subject.digest, isNeeded: tryGate(subject, { signal }) };
 }

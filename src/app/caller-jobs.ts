@@ -1,59 +1,28 @@
-import { isDeepStrictEqual } from 'node:util';
-import { coderOf, optionalConfigSchema } from '../core/config.ts';
+import { coderOf } from '../core/config.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { isSampling, SAMPLING } from '../core/mcp/sampling.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import type { Access } from '../core/provider-spec.ts';
 import { count } from '../core/text.ts';
-import { ask } from '../git/git.ts';
-import { STATE_FOLDER } from '../ledger/layout.ts';
 import { assignTicket, dropTicket, type Ticket, takeTicket } from '../spend/admission.ts';
 import { allowanceOf } from '../spend/estimate.ts';
 import { openHome } from '../system/home.ts';
 import type { CallerContext } from './caller.ts';
-import { loadOptionalConfig, validateConfig } from './config.ts';
+import { requireVouchedConfig } from './caller-config.ts';
+import { validateConfig } from './config.ts';
 import type { Context } from './context.ts';
-import { repositoryFor } from './repository.ts';
+import { checkCanStart } from './new-job.ts';
 
 export const holdFor = (calls: number, access: Access): Ticket['hold'] => ({
   calls,
   tokens: calls * allowanceOf(access),
 });
 
-function configIn(text: string) {
-  try {
-    return optionalConfigSchema.parse(JSON.parse(text));
-  } catch {
-    return optionalConfigSchema.parse({});
-  }
-}
-
-/**
- * An editor's model can often edit files where it may not run commands, and the config names commands, guards and
- * vendors. One that was never committed has nothing to be compared with, so only `notify` and `tracking`, which act
- * outside the sandbox, are refused there.
- */
-export async function requireCommittedConfig(context: Context, repo: string): Promise<void> {
-  const name = `${STATE_FOLDER}/config.json`;
-  const { git } = await repositoryFor(context, { repo });
-  const text = await ask(git, ['ls-tree', '--name-only', 'HEAD', '--', name]).then(
-    (listed) => listed && git(['cat-file', 'blob', `HEAD:${name}`]),
-  );
-  const [committed, present] = [configIn(text || '{}'), loadOptionalConfig(repo)];
-  const keys = (text ? Object.keys({ ...committed, ...present }) : ['notify', 'tracking']) as (keyof typeof present)[];
-  const edited = keys.filter((key) => !isDeepStrictEqual(committed[key], present[key]));
-  if (edited.length > 0) {
-    throw new UserError(
-      `${name} has uncommitted changes to "${edited.join('", "')}", which a tool may not put to use. The person should review and commit them.`,
-    );
-  }
-}
-
 /** Whether a caller could run the pipeline here. A bad config is an answer, and no error. */
 export async function checkConfig(context: Context, repo: string) {
   try {
     const { path, config, warnings: obstacles } = await validateConfig(context, { repo });
-    await requireCommittedConfig(context, repo).catch((error) => obstacles.push(rootMessage(error)));
+    await requireVouchedConfig(context, repo).catch((error) => obstacles.push(rootMessage(error)));
     const samples = [...config.providers.negotiate, ...config.providers.review].some(isSampling);
     const caveat = `${SAMPLING} judges from the prompt alone, cannot read the repository, and is lost if the editor stops.`;
     return {
@@ -71,19 +40,10 @@ export async function checkConfig(context: Context, repo: string) {
   }
 }
 
-/**
- * Starts a repository job for a caller, under the server's caps. `start` gets a context that carries the job's deadline,
- * and returns the job's id. If it throws, nothing stays reserved.
- */
-export async function admitJob(
-  context: CallerContext,
-  claim: Pick<Ticket, 'hold' | 'usedBefore'> & { repo: string },
-  start: (context: CallerContext) => Promise<string>,
-): Promise<string> {
-  const { env, profile } = context;
-  await requireCommittedConfig(context, claim.repo);
-  const home = openHome(env);
-  const ticket = await takeTicket(home, profile.caller, claim, (ahead) => {
+type JobClaim = Pick<Ticket, 'hold' | 'usedBefore'> & { repo: string };
+
+function ticketFor({ env, profile }: CallerContext, claim: JobClaim): Promise<Ticket> {
+  return takeTicket(openHome(env), profile.caller, claim, (ahead) => {
     const jobs = ahead.filter(({ repo }) => repo);
     const rival = jobs.find(({ repo }) => repo === claim.repo);
     if (rival) {
@@ -97,9 +57,32 @@ export async function admitJob(
       );
     }
   });
+}
+
+/** Throws what would refuse the job now, so that the person is not asked about it in vain. */
+export async function checkAdmission(context: CallerContext, claim: JobClaim): Promise<void> {
+  await requireVouchedConfig(context, claim.repo);
+  checkCanStart(context, 1);
+  dropTicket(openHome(context.env), await ticketFor(context, claim));
+}
+
+/**
+ * Starts a repository job for a caller, under the server's caps. `start` gets a context that carries the job's deadline,
+ * and returns the job's id. If it throws, nothing stays reserved.
+ */
+export async function admitJob(
+  context: CallerContext,
+  claim: JobClaim,
+  start: (context: CallerContext) => Promise<string>,
+): Promise<string> {
+  const { env, profile } = context;
+  const requireUntouched = await requireVouchedConfig(context, claim.repo);
+  const [home, ticket] = [openHome(env), await ticketFor(context, claim)];
   const caller = { ...profile.caller, deadline: Date.now() + mcpSettings.jobTimeout.read(env) * 1000 };
+  // A job reads the config for itself, and then either is made or goes to the engine.
+  const watched = { onJob: requireUntouched, session: () => context.session().finally(requireUntouched) };
   try {
-    const job = await start({ ...context, profile: { ...profile, caller } });
+    const job = await start({ ...context, ...watched, profile: { ...profile, caller } });
     assignTicket(home, ticket, job);
     return job;
   } catch (error) {

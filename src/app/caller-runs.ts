@@ -15,7 +15,8 @@ import { editedSpec } from '../pipeline/spec-edits.ts';
 import { usedBy } from '../spend/admission.ts';
 import { homePath, openHome } from '../system/home.ts';
 import { type CallerContext, lendEditor } from './caller.ts';
-import { admitJob, holdFor, requireCommittedConfig } from './caller-jobs.ts';
+import { requireVouchedConfig } from './caller-config.ts';
+import { admitJob, checkAdmission, holdFor } from './caller-jobs.ts';
 import { loadConfig } from './config.ts';
 import { crewOf } from './crew.ts';
 import { decideIdea } from './decisions.ts';
@@ -100,12 +101,14 @@ export async function implementFor(context: CallerContext, given: IdeaRequest, c
   const seen = await asked();
   const request = { ...given, id: seen.id, digest: seen.digest };
   tryGate(await openCase(context, request), { signal: 'implement' }, { starts: true });
+  const hold = holdFor(1 + 2 * loadConfig(given.repo).providers.negotiate.length, 'read');
+  const claim = { repo: given.repo, hold };
   if (seen.changes.length > 0) {
+    await checkAdmission(context, claim);
     const command = ideaCommand('implement', request, '--stop-before', 'execute');
     await confirm(`Work on ${seen.id} again, with this added to what you approved?`, seen.changes, command);
   }
-  const hold = holdFor(1 + 2 * loadConfig(given.repo).providers.negotiate.length, 'read');
-  const job = await admitJob(context, { repo: given.repo, hold }, async (timed) => {
+  const job = await admitJob(context, claim, async (timed) => {
     if (JSON.stringify(await asked()) !== JSON.stringify(seen))
       throw new UserError(`${seen.id} changed meanwhile, so nothing was started. Try again.`);
     return (await decideIdea(timed, 'implement', { ...request, stopBefore: 'execute' })).job_id as string;
@@ -158,7 +161,7 @@ export async function showPlan(context: CallerContext, request: Parameters<typeo
   const { plan, subject, hold, problem } = await pausedPlan(context, request);
   const expiresInSeconds = mcpSettings.planTtl.read(context.env);
   const token = issuePlanToken(openHome(context.env), subject, expiresInSeconds);
-  const ready = Promise.all([requireCommittedConfig(context, request.repo), crewOf(context, subject.config)]);
+  const ready = Promise.all([requireVouchedConfig(context, request.repo), crewOf(context, subject.config)]);
   const obstacle = await ready.then(() => undefined, rootMessage);
   return { plan, token, expiresInSeconds, hold, problem: problem || obstacle };
 }
@@ -179,12 +182,14 @@ export async function executeFor(
   };
   const { plan, edit, job, hold } = await checked();
   const { idea_id: id, spec_sha256: specDigest } = plan;
+  const claim = { repo, hold, usedBefore: usedBy(job) };
   if (edit) {
+    await checkAdmission(context, claim);
     const question = `The spec of ${id} was edited in ${edit.file} after its reviewers agreed to it. Carry it out with these changes?`;
     await confirm(question, [edit.diff], ideaCommand('resume', { repo, id }, '--spec-digest', specDigest));
   }
   // A repository has one job at a time, so no other call can come between this check and the spending.
-  const started = await admitJob(context, { repo, hold, usedBefore: usedBy(job) }, async (timed) => {
+  const started = await admitJob(context, claim, async (timed) => {
     const { digest } = await checked();
     spendPlanToken(home, token);
     return (await resumeIdea(timed, { repo, id, actor: request.actor, digest, specDigest })).job_id as string;

@@ -2,7 +2,16 @@
 import { Option } from 'commander';
 import { rootCommand } from './commands/declare.ts';
 
-const ACTIONS = ['http', 'doctor', 'printConfig', 'outboxStatus', 'outboxExport', 'outboxRetryDead', 'outboxWriteOff'];
+const ACTIONS = [
+  'http',
+  'doctor',
+  'printConfig',
+  'trustConfig',
+  'outboxStatus',
+  'outboxExport',
+  'outboxRetryDead',
+  'outboxWriteOff',
+];
 
 /** For the operator of a server with a billing service, and shown only in such a shell. */
 function outbox(flags: string, description: string): Option {
@@ -24,6 +33,11 @@ rootCommand('e3d-mcp')
       .conflicts(['http', 'doctor']),
   )
   .option('--local', 'with --print-config: name this very copy, and keep your PATH')
+  .addOption(
+    new Option('--trust-config [repo]', "let tools use a repository's config as it is now, though it is not committed")
+      .preset('.')
+      .conflicts(['http', 'doctor', 'printConfig']),
+  )
   .addOption(outbox('--outbox-status', 'list the settlements that billing has not taken'))
   .addOption(outbox('--outbox-export <file>', 'write them, with their payloads, to a new file'))
   .addOption(outbox('--outbox-retry-dead <record_id>', 'send a dead one again'))

@@ -1,4 +1,5 @@
-import { allowedRepositories } from '../app/allowlist.ts';
+import { existsSync } from 'node:fs';
+import { allowedRepositories, listedRepositories } from '../app/allowlist.ts';
 import type { CallerContext } from '../app/caller.ts';
 import { type Check, doctor } from '../app/doctor.ts';
 import { panelFor } from '../app/panel.ts';
@@ -14,6 +15,9 @@ type Finding = [Check['status'], string];
 export async function examineServer(context: CallerContext, env: Env, bind?: string, more: Check[] = []) {
   const editorChecks: Record<string, () => Promise<Finding>> = {
     async repositories() {
+      const absent = listedRepositories(context).find((path) => !existsSync(path));
+      if (absent)
+        return ['warn', `${mcpSettings.repos.name} names ${absent}, which does not exist. Put ":" between paths.`];
       const allowed = await allowedRepositories(context, []);
       return ['ok', [...allowed, "the editor's workspace folders"].join(', ')];
     },

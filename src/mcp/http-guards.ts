@@ -3,7 +3,8 @@ import { isIP } from 'node:net';
 import { UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
 import { providerList } from '../core/provider-spec.ts';
-import type { Env } from '../core/setting.ts';
+import type { Env, Setting } from '../core/setting.ts';
+import { oneLine } from '../core/text.ts';
 import { bearerOf, PRINCIPALS, readTokens } from './tokens.ts';
 
 /** A request that is turned away before it reaches the protocol. */
@@ -29,6 +30,17 @@ export function isLoopback(host: string): boolean {
 
 const nameIn = (host = ''): string => host.toLowerCase().replace(/:\d+$/, '');
 
+/** An entry that no request could match is refused. */
+function urlsIn({ name, read }: Setting<string | undefined>, env: Env, example: string, scheme = ''): URL[] {
+  return providerList((read(env) ?? '').replace(/\s+/g, ',')).map((entry) => {
+    const address = entry.includes('://') ? entry : scheme + entry;
+    if (URL.canParse(address) && /^[^*;]+$/.test(new URL(address).host)) return new URL(address);
+    throw new UserError(
+      `${name} has "${oneLine(entry, 100)}". Write each out in full, as in ${example}, with commas between.`,
+    );
+  });
+}
+
 /**
  * Who may come in at a server bound to `bind`. Throws if the settings would leave it open to the network, unless it
  * `isGuarded` by something other than tokens.
@@ -36,8 +48,11 @@ const nameIn = (host = ''): string => host.toLowerCase().replace(/:\d+$/, '');
 export function doorOf(env: Env, bind: string, isGuarded = false) {
   const { allowedHosts, allowedOrigins, authTokens } = mcpSettings;
   const tokens = readTokens(env);
-  const hosts = providerList(allowedHosts.read(env) ?? '').map(nameIn);
-  const origins = providerList(allowedOrigins.read(env) ?? '').map((origin) => origin.replace(/\/$/, ''));
+  const hosts = urlsIn(allowedHosts, env, 'mcp.example.com', 'http://').map(({ hostname }) => hostname);
+  // An editor's or an extension's scheme has no origin by the rules of URLs.
+  const origins = urlsIn(allowedOrigins, env, 'https://app.example.com').map(
+    ({ protocol, host }) => `${protocol}//${host}`,
+  );
   const exposed = [bind, ...hosts].find((host) => !isLoopback(host));
   if (exposed !== undefined && tokens.length === 0 && !isGuarded) {
     throw new UserError(
@@ -93,8 +108,8 @@ export async function readJsonBody(request: IncomingMessage, limit: number): Pro
     chunks.push(chunk);
   }
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)));
   } catch {
-    throw new Refusal(400, 'The body is not JSON.', {}, -32700);
+    throw new Refusal(400, 'The body is not JSON in UTF-8.', {}, -32700);
   }
 }

@@ -2,7 +2,8 @@ import { callerContexts } from '../app/caller.ts';
 import { createContext } from '../app/context.ts';
 import { print, report, say, table } from '../cli/output.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
-import type { Env } from '../core/setting.ts';
+import { mcpSettings } from '../core/mcp/settings.ts';
+import type { Env, Setting } from '../core/setting.ts';
 import { oneLine } from '../core/text.ts';
 import type { OutboxOptions } from '../hosted/operator.ts';
 import { type ClientName, clientConfig } from './client-config.ts';
@@ -16,6 +17,7 @@ export interface Options extends OutboxOptions {
   json?: boolean;
   printConfig?: ClientName;
   local?: boolean;
+  trustConfig?: string;
 }
 
 const NEEDS = { host: 'http', port: 'http', json: 'doctor', local: 'printConfig' } as const;
@@ -23,6 +25,18 @@ const NEEDS = { host: 'http', port: 'http', json: 'doctor', local: 'printConfig'
 /** Nothing of hosting is loaded unless one of these is set. */
 const wantsHosting = (env: Env): boolean =>
   ['AUTH_URL', 'PRICING', 'AGENT', 'PANEL', 'RUN_PORT', 'RUN_TOKEN'].some((name) => env[`E3D_MCP_${name}`]);
+
+/** A mistyped cap would be no cap at all. */
+async function warnOfUnknownSettings(env: Env): Promise<void> {
+  const outside = (names: string[], group: Record<string, Setting>): string[] =>
+    names.filter((name) => !Object.values(group).some((setting) => setting.name === name));
+  const given = Object.keys(env).filter((name) => name.startsWith('E3D_MCP_'));
+  const others = outside(given, mcpSettings);
+  if (others.length === 0) return;
+  const { hostedSettings } = await import('../core/hosted/settings.ts');
+  for (const name of outside(others, hostedSettings))
+    say(`warning: ${oneLine(name)} is no setting, and is ignored. See docs/reference.md for its right name.`);
+}
 
 /** Returns whether the process has more to do. */
 async function carryOut(options: Options): Promise<boolean> {
@@ -39,11 +53,16 @@ async function carryOut(options: Options): Promise<boolean> {
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) throw new UserError('--port must be a number from 0 to 65535.');
   const contextFor = callerContexts(process.env, process.cwd(), say);
   const settings = () => createContext(process.env, process.cwd(), say).env;
+  await warnOfUnknownSettings(http || options.doctor ? settings() : process.env);
 
   if (options.printConfig) {
     const { config, file } = clientConfig(options.printConfig, options.local ?? false, process.env);
     print(JSON.stringify(config, null, 2));
     say(`Add this to ${file}.`);
+  } else if (options.trustConfig !== undefined) {
+    const { trustConfig } = await import('../app/caller-config.ts');
+    const path = await trustConfig(createContext(process.env, process.cwd(), say), { repo: options.trustConfig });
+    print(`Tools may use ${path} until it changes.`);
   } else if (options.doctor) {
     const { examineServer } = await import('./doctor.ts');
     const context = contextFor({ principal: PRINCIPALS.local, remote: http ?? false });

@@ -13,6 +13,7 @@ import {
   type ServerRequest,
   type Tool as ToolListing,
 } from '@modelcontextprotocol/sdk/types.js';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import * as z from 'zod';
 import type { ContextFor } from '../app/caller.ts';
 import { redact } from '../app/new-job.ts';
@@ -103,11 +104,15 @@ function progressOf({ _meta, sendNotification }: Extra, clean: (text: string) =>
   return { report, stop: () => clearInterval(timer) };
 }
 
+/** Some models must name every argument, and give null for those that they leave out. */
+const withoutNulls = (given: object = {}): object =>
+  Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+
 async function callTool(
   server: Server,
   options: ServerOptions,
   tool: Tool,
-  given: unknown,
+  given: object | undefined,
   extra: Extra,
 ): Promise<CallToolResult> {
   const { principal, remote } = options;
@@ -117,9 +122,10 @@ async function callTool(
   const progress = progressOf(extra, (text) => clean(text));
   try {
     const sampler = remote ? undefined : samplerOf(server);
-    const context = options.contextFor({ principal, remote, sampler }, (notice) => notices.push(notice));
+    // Notices are about the operator's machine.
+    const context = options.contextFor({ principal, remote, sampler }, (notice) => remote || notices.push(notice));
     clean = (text) => hide(redact(context, plain(text)));
-    const input = validate(tool.input, given ?? {}, `The input of ${tool.name}`);
+    const input = validate(tool.input, withoutNulls(given), `The input of ${tool.name}`);
     const signals = signalsOf(server, extra, options.connectionOf(extra));
     const over = AbortSignal.any([signals.cancelled, signals.gone]);
     const client = oneLine(server.getClientVersion()?.name ?? '', 80) || 'unknown';
@@ -146,12 +152,15 @@ async function callTool(
   }
 }
 
+/** Making one takes longer than most calls, and over HTTP each request may get a server of its own. */
+const jsonSchemaValidator = new AjvJsonSchemaValidator();
+
 /** Serves one client. `settled` waits for the calls that are under way. */
 export async function connectServer(transport: Transport, options: ServerOptions) {
   const optionsFor = (extra: Extra): ServerOptions => ({ ...options, ...options.termsOf?.(extra) });
   const server = new Server(
     { name: 'e3d-pilot', version: VERSION },
-    { capabilities: { tools: {}, prompts: {} }, instructions: INSTRUCTIONS },
+    { capabilities: { tools: {}, prompts: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator },
   );
   const calls = new Set<Promise<unknown>>();
   const prompts = (extra: Extra) => promptsFor(optionsFor(extra).tools);

@@ -3,6 +3,8 @@ import { Writable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import type { ContextFor } from '../app/caller.ts';
+import { UserError } from '../core/errors.ts';
+import { LIMITS } from '../core/limits.ts';
 import { connectServer } from './server.ts';
 import { PRINCIPALS } from './tokens.ts';
 import { LOCAL_TOOLS } from './tools/index.ts';
@@ -19,7 +21,8 @@ export async function serveStdio(contextFor: ContextFor): Promise<void> {
   const output = takeStdout();
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
-  const { server, settled } = await connectServer(new StdioServerTransport(process.stdin, output), {
+  const transport = new StdioServerTransport(process.stdin, output, { maxBufferSize: LIMITS.fileBytes });
+  const { server, settled } = await connectServer(transport, {
     contextFor,
     tools: LOCAL_TOOLS,
     principal: PRINCIPALS.local,
@@ -27,10 +30,11 @@ export async function serveStdio(contextFor: ContextFor): Promise<void> {
     secrets: [],
     connectionOf: () => closed.signal,
   });
-  await new Promise<void>((resolve) => {
-    server.onclose = resolve;
-    process.stdin.once('end', resolve);
-    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => resolve());
+  // The transport closes by itself only when a message is too large.
+  const overflowed = await new Promise<boolean>((resolve) => {
+    server.onclose = () => resolve(true);
+    process.stdin.once('end', () => resolve(false));
+    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => resolve(false));
   });
   // Requests that came with the end of the input are still answered, and a cancellation among them is carried out.
   await nextTurn();
@@ -38,4 +42,6 @@ export async function serveStdio(contextFor: ContextFor): Promise<void> {
   await settled();
   await nextTurn();
   await new Promise((resolve) => output.end(resolve));
+  if (overflowed)
+    throw new UserError(`A message is over ${LIMITS.fileBytes / 2 ** 20} MB. Start the server again, and send less.`);
 }

@@ -5,6 +5,7 @@ import { previewResume, previewRun, resumeShownRun, startShownRun } from '../../
 import { LIMITS } from '../../core/limits.ts';
 import { mcpSettings } from '../../core/mcp/settings.ts';
 import { shellLine } from '../../core/shell.ts';
+import { tasksInFocus } from '../../core/task-focus.ts';
 import { count, paragraphs } from '../../core/text.ts';
 import { type Consent, consent, quotedText, seenWords } from '../person.ts';
 import { amount, type Call, maybeText, repoTool, text, texts, words } from '../tool.ts';
@@ -17,6 +18,7 @@ const runShape = z.object({
   goal: text,
   pause_requested: z.boolean(),
   quota_resets_at: maybeText,
+  task_counts: z.record(text, amount),
   tasks: z.array(
     z.object({
       id: text,
@@ -36,6 +38,15 @@ const runShape = z.object({
   failure_output: maybeText,
   saved_refs: texts,
 });
+
+/** Editors refuse a result of more than some tens of thousands of tokens. */
+const MOST_TASKS = 100;
+
+function shownRun(run: RunView): z.input<typeof runShape> {
+  const task_counts: Record<string, number> = {};
+  for (const { status } of run.tasks) task_counts[status] = (task_counts[status] ?? 0) + 1;
+  return { ...run, task_counts, tasks: tasksInFocus(run.tasks, MOST_TASKS) };
+}
 
 const launchShape = z.object({
   outcome: z.enum(['started', 'declined', 'waiting_for_human']),
@@ -131,11 +142,11 @@ const resume = repoTool({
 const status = repoTool({
   name: 'e3d_autopilot_status',
   title: 'Show the autopilot run',
-  description: "Returns the repository's latest run: its tasks, its branch and its cost.",
+  description: `Returns the repository's latest run: its branch, its cost, and up to ${MOST_TASKS} tasks, with those under way or failed among them.`,
   effect: 'reads',
   input: {},
   output: runShape,
-  run: (input, { context }) => autopilotStatus(context, input),
+  run: async (input, { context }) => shownRun(await autopilotStatus(context, input)),
 });
 
 const pause = repoTool({
@@ -145,7 +156,7 @@ const pause = repoTool({
   effect: 'records',
   input: {},
   output: runShape,
-  run: (input, { context, actor }) => pauseAutopilot(context, { ...input, actor }),
+  run: (input, { context, actor }) => pauseAutopilot(context, { ...input, actor }).then(shownRun),
 });
 
 const stop = repoTool({
@@ -155,7 +166,7 @@ const stop = repoTool({
   effect: 'stops',
   input: {},
   output: runShape,
-  run: (input, { context, actor }) => stopAutopilot(context, { ...input, actor }),
+  run: (input, { context, actor }) => stopAutopilot(context, { ...input, actor }).then(shownRun),
 });
 
 export const autopilotTools = [start, status, pause, resume, stop];

@@ -67,6 +67,14 @@ function statusOf({ progress, ...state }: DebateState): z.input<typeof statusSha
   };
 }
 
+export function shownTranscript(whole: string | undefined): { transcript?: string; truncated: boolean } {
+  const truncated = whole !== undefined && whole.length > TRANSCRIPT_CHARS;
+  return {
+    truncated,
+    transcript: truncated ? `${whole.slice(0, TRANSCRIPT_CHARS)}\n[cut off; it has ${whole.length} characters]` : whole,
+  };
+}
+
 const notes = (warnings: string[]): string => warnings.map((warning) => `NOTE: ${warning}`).join('\n');
 
 function searchLines({
@@ -101,8 +109,8 @@ const debate = tool({
       throw new UserError(`Debate ${debate_id} ${ending}. ${result?.summary.consensus_note ?? ''}`);
     }
     const { summary } = result;
-    const transcript = input.include_transcript ? transcriptOf(context, debate_id) : undefined;
-    return { ...summary, budget: shownBudget(context, summary.budget), transcript };
+    const shown = shownTranscript(input.include_transcript ? transcriptOf(context, debate_id) : undefined);
+    return { ...summary, budget: shownBudget(context, summary.budget), ...shown };
   },
   text: (verdict) =>
     paragraphs(
@@ -161,7 +169,6 @@ const result = tool({
   async run({ debate_id, include_transcript }, { context }) {
     const state = await debateState(context, debate_id);
     const summary = state.result?.summary;
-    const transcript = include_transcript ? transcriptOf(context, debate_id) : undefined;
     const modelOf = (seat: string) => summary?.models.find(({ provider }) => provider === seat)?.model ?? null;
     return {
       ...statusOf(state),
@@ -175,10 +182,9 @@ const result = tool({
       warnings: summary?.warnings ?? [],
       usage: summary?.usage ?? null,
       credits_charged: null,
-      truncated: (transcript?.length ?? 0) > TRANSCRIPT_CHARS,
       source: 'local',
       web_search: summary?.web_search,
-      transcript: transcript?.slice(0, TRANSCRIPT_CHARS),
+      ...shownTranscript(include_transcript ? transcriptOf(context, debate_id) : undefined),
     };
   },
   text: ({ debate_id, status, reason, outcome, final_answer, consensus, dissent, ...rest }) =>

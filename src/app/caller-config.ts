@@ -1,0 +1,63 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { type OptionalConfig, optionalConfigSchema } from '../core/config.ts';
+import { UserError } from '../core/errors.ts';
+import { shellLine } from '../core/shell.ts';
+import { ask } from '../git/git.ts';
+import type { Repository } from '../git/repository.ts';
+import { STATE_FOLDER } from '../ledger/layout.ts';
+import { canonical, sha256 } from '../system/digest.ts';
+import { decodeUserText, readIfPresent, writeWhole } from '../system/files.ts';
+import { homePath, openHome } from '../system/home.ts';
+import { loadOptionalConfig } from './config.ts';
+import type { Context } from './context.ts';
+import { type RepoOption, repositoryFor } from './repository.ts';
+
+const NAME = `${STATE_FOLDER}/config.json`;
+
+const trustFile = (home: string, repo: string): string => join(home, 'callers', 'configs', sha256(repo));
+
+function configIn(text: string): OptionalConfig {
+  try {
+    return optionalConfigSchema.parse(JSON.parse(decodeUserText(Buffer.from(text), NAME)));
+  } catch {
+    return optionalConfigSchema.parse({});
+  }
+}
+
+async function committedIn({ git }: Repository): Promise<OptionalConfig> {
+  const listed = await ask(git, ['ls-tree', '--name-only', 'HEAD', '--', NAME]);
+  return configIn(listed ? await git(['cat-file', 'blob', `HEAD:${NAME}`]) : '{}');
+}
+
+/** Trust ends with the next commit of the config too, or an edit could bring back what that commit took out. */
+const trustIn = (committed: OptionalConfig, present: OptionalConfig): string => sha256(canonical([committed, present]));
+
+/** The person's word for a config that they do not commit. */
+export async function trustConfig(context: Context, options: RepoOption): Promise<string> {
+  const repository = await repositoryFor(context, options);
+  const { root } = repository;
+  writeWhole(trustFile(openHome(context.env), root), trustIn(await committedIn(repository), loadOptionalConfig(root)));
+  return join(root, NAME);
+}
+
+/**
+ * An editor's model can often edit files where it may not run commands, and the config names commands, guards and
+ * vendors. So tools use only one that is committed or trusted. Returns a check that the file has not been written since.
+ */
+export async function requireVouchedConfig(context: Context, repo: string): Promise<() => void> {
+  const committed = await committedIn(await repositoryFor(context, { repo }));
+  const writtenAt = (): number | undefined => statSync(join(repo, NAME), { throwIfNoEntry: false })?.ctimeMs;
+  const [seenAt, present] = [writtenAt(), loadOptionalConfig(repo)];
+  const keys = Object.keys({ ...committed, ...present }) as (keyof OptionalConfig)[];
+  const edited = keys.filter((key) => !isDeepStrictEqual(committed[key], present[key]));
+  if (edited.length > 0 && readIfPresent(trustFile(homePath(context.env), repo)) !== trustIn(committed, present)) {
+    throw new UserError(
+      `${NAME} has uncommitted changes to "${edited.join('", "')}", which a tool may not put to use. The person should read it, and then commit it or run: ${shellLine(['e3d-mcp', '--trust-config', repo])}`,
+    );
+  }
+  return () => {
+    if (writtenAt() !== seenAt) throw new UserError(`${NAME} was written just now, so nothing was started. Try again.`);
+  };
+}
