@@ -20,6 +20,7 @@ test('a login link works once, and a change needs our host, our origin and the t
   for (const path of ['/', '/api/inbox', '/assets/licenses.txt', '/login', '/login?token=guess'])
     expect((await send(path)).status, path).toBe(401);
 
+  for (let guess = 0; guess < 12; guess++) await send(`/login?token=${guess}`);
   const link = login_url.slice(url.length);
   const { headers } = await send(link);
   expect((await send(link)).text).toContain('has been used');
@@ -66,7 +67,7 @@ test('with a password, guesses are limited, decisions bear the name, and no agen
   write(broken.ledger, 'not JSON\n{}\n');
   world.provider('a', { draft: 'env >"$SHARED/env"; exit 1' });
   const proxy = 'https://pilot.example';
-  const [id, { url, login_url, send }] = await Promise.all([
+  const [id, { url, login_url, send, said }] = await Promise.all([
     repo.propose(),
     serve(['--repo', repo.path, '--repo', broken.path], { ...CREDENTIALS, E3D_PILOT_WEB_ORIGIN: proxy }),
   ]);
@@ -84,9 +85,18 @@ test('with a password, guesses are limited, decisions bear the name, and no agen
   expect(read(world.shared('env'))).toContain('E3D_PILOT_STAGE=draft');
   expect(read(world.shared('env'))).not.toContain('correct');
 
+  // A tab that has an old password makes one guess, and a stranger's guesses lock out only strangers.
+  for (let again = 0; again < 12; again++) await send('/', { headers: basic('old') });
+  const cookieOf = async (path, more) => (await send(path, more)).headers['set-cookie'][0].split(';')[0];
+  const cookie = await cookieOf('/', { headers });
   const guesses = await Promise.all(Array.from({ length: 14 }, (_, guess) => send('/', { headers: basic(guess) })));
-  expect(guesses.map(({ status }) => status).sort()).toEqual([...Array(10).fill(401), ...Array(4).fill(429)]);
+  expect(guesses.map(({ status }) => status).sort()).toEqual([...Array(9).fill(401), ...Array(5).fill(429)]);
   expect((await send('/', { headers })).status).toBe(429);
+  expect((await send('/', { headers: { ...headers, cookie } })).status).toBe(200);
+  await expect.poll(said).toMatch(/new browser: \S+\n?/);
+  const linked = await cookieOf(/\/login\S+/.exec(said())[0]);
+  expect((await send('/', { headers: { cookie: linked } })).status).toBe(401);
+  expect((await send('/', { headers: { ...headers, cookie: linked } })).status).toBe(200);
 
   const refusals = [
     [['--port', new URL(url).port], {}, /is in use/],
@@ -159,6 +169,12 @@ test('an idea goes from the inbox to a merge, and each gate refuses a page that 
   await page.press('Approve merge');
   await page.sees(`is ${head.slice(0, 12)}, not`);
   expect(repo.events().at(-1).event).not.toBe('merge_approved');
+
+  await repo.json(['ideas', 'sync', id]);
+  await page.getByLabel('Note', { exact: true }).fill('About the head that I saw.');
+  await page.press('Request changes');
+  await page.sees('has another head or run than the one you saw');
+  await page.getByLabel('Note', { exact: true }).fill('');
 
   await page.press('Sync with the forge');
   await page.locator('tr.added', { hasText: 'slipped {U+202E}{U+D}{U+2028}{U+E0100}in' }).waitFor();
@@ -233,8 +249,14 @@ test('markup stays text, and ideas of several repositories are found and decided
 
   await page.getByLabel('Show me the plan').check();
   await page.press('Implement');
-  await page.press('Cancel the run');
-  await page.press('Revoke the approval');
+  const stale = (route) =>
+    route.continue({ postData: { ...route.request().postDataJSON(), workSeen: '0'.repeat(64) } });
+  for (const [action, button] of Object.entries({ cancel: 'Cancel the run', revoke: 'Revoke the approval' })) {
+    await page.route(`**/${action}`, stale, { times: 1 });
+    await page.press(button);
+    await page.sees('has another head or run');
+    await page.press(button);
+  }
   await page.sees('Approve only');
   expect(repo.events().slice(-2)).toMatchObject([{ event: 'implementation_failed' }, { event: 'idea_revoked' }]);
   await page.goto(pathOf(repo, 'idea-000000000000'));
@@ -244,14 +266,15 @@ test('markup stays text, and ideas of several repositories are found and decided
 test("an autopilot run's graph moves as its tasks do, and it can be paused, resumed and stopped", async () => {
   const held = (name) => `${gate(name)}; ${WRITE}`;
   const repo = autopilotRepo(world, { a: { execute: byTask({ one: held('one'), two: held('two') }) } });
-  const tasks = [task('one'), task('two', ['one']), task('three', ['two'])];
+  const later = Array.from({ length: 40 }, (_, index) => task(`later${index}`, ['three']));
+  const tasks = [task('one'), task('two', ['one']), task('three', ['two']), ...later];
   const [page, { result }] = await Promise.all([open(['--repo', repo.path]), repo.run(tasks, ['--detach'])]);
   await page.follow('Runs');
   await page.follow('Carry out the plan.');
   const shows = (id, state) => page.locator(`[data-node="${id}"]`, { hasText: state }).waitFor();
   await shows('one', 'Running');
   await shows('two', 'Pending');
-  expect(await page.locator('.edge').count()).toBe(2);
+  expect(await page.locator('.edge').count()).toBe(39);
   await page.locator('summary', { hasText: 'Do three' }).click();
   await page.sees('$ test -f three.txt');
   await page.isAccessible();
@@ -259,6 +282,9 @@ test("an autopilot run's graph moves as its tasks do, and it can be paused, resu
   await page.press('Pause');
   await page.sees('Pausing');
   world.open('one');
+  await page.sees('1 of 43 verified');
+  expect(await page.locator('[data-node="one"]').count()).toBe(0);
+  await page.getByLabel('Show all 43').check();
   await shows('one', 'Verified');
   await page.sees('Paused');
   await page.follow('Inbox');

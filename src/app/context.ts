@@ -3,6 +3,7 @@ import type { Env } from '../core/setting.ts';
 import { Engine } from '../engine/engine.ts';
 import { ensureEngine, type RunningEngine } from '../engine/lifecycle.ts';
 import type { Session } from '../engine/session.ts';
+import type { Repository } from '../git/repository.ts';
 import type { Job } from '../jobs/job.ts';
 import { openHome } from '../system/home.ts';
 import { loadProfile } from '../system/profile.ts';
@@ -20,6 +21,8 @@ export interface Context {
   keepEngineUp(): Promise<unknown>;
   /** Told of each job that is made, before it can start. It may refuse that by throwing. */
   onJob?(job: Job): void;
+  /** By their top folders, repositories that need not be opened again. */
+  opened?: Map<string, Repository>;
 }
 
 /** Temporal's client is slow to load, so only commands that need the engine do. */

@@ -1,4 +1,5 @@
 import { parseReview } from '../core/asks/execute.ts';
+import { UserError } from '../core/errors.ts';
 import { pullsOf } from '../core/fleet/ideas.ts';
 import { illegality } from '../core/ideas/apply.ts';
 import { type EventType, PUBLISHED, type Status } from '../core/ideas/lifecycle.ts';
@@ -144,6 +145,19 @@ async function withLiveJob(context: Context, options: RepoOption & { id: string 
   return !first.live && ['implementing', 'approved_for_merge'].includes(first.idea.status) ? look() : first;
 }
 
+/** The heads and the runs that an idea has got to. Its digest covers neither. */
+function workSeen(parts: IdeaPart[]): string {
+  const reached = parts.map(({ done }) => done && [pullIn(done.idea.events)?.head_sha, runsOf(done.idea).at(-1)]);
+  return sha256(JSON.stringify(reached));
+}
+
+/** Throws unless the idea has the heads and the runs that a dossier with this `work_seen` showed. */
+export async function requireWorkSeen(context: Context, options: RepoOption & { id: string; workSeen: string }) {
+  const { idea, parts } = await withParts(context, options);
+  if (workSeen(parts) !== options.workSeen)
+    throw new UserError(`${idea.idea_id} has another head or run than the one you saw. Read it again, then decide.`);
+}
+
 /** All that a person needs in order to decide on an idea. It needs no engine. */
 export async function dossierOf(context: Context, options: RepoOption & { id: string }) {
   const home = homePath(context.env);
@@ -161,6 +175,7 @@ export async function dossierOf(context: Context, options: RepoOption & { id: st
     idea,
     steps: stepsFor(idea, { published, live: Boolean(live), waits: Boolean(waiting), failed: Boolean(stuck) }),
     waiting,
+    work_seen: workSeen(found),
     live_job: live?.id,
     /** The run that is going on, that waits or has failed, or else the last. */
     run: focus && { id: focus.id, stage: focus.stage, spec_sha256: focus.spec?.sha256, output: focus.failure_output },

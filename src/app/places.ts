@@ -49,6 +49,12 @@ export async function placesOf(context: Context, options: { repos: string[]; fle
   return places;
 }
 
+/** For reading the places again and again: opening one starts a git process. */
+export async function withPlacesOpen(context: Context, places: Place[]): Promise<Context> {
+  const all = await Promise.all(places.flatMap(({ repo }) => (repo ? repositoryFor(context, { repo }) : [])));
+  return { ...context, opened: new Map(all.map((repository) => [repository.root, repository])) };
+}
+
 /** Reads all the places at once. One that cannot be read hides none of the others. */
 export async function acrossPlaces<Where extends RepoOption, Item extends object>(
   places: Where[],

@@ -1,4 +1,4 @@
-import { realpathSync, statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { pipelineSettings } from '../core/settings.ts';
@@ -18,8 +18,9 @@ export interface RepoOption {
   fleet?: string;
 }
 
-export function repositoryFor({ cwd, env }: Context, { repo = '.' }: RepoOption): Promise<Repository> {
-  return openRepository(resolve(cwd, repo), env);
+export async function repositoryFor({ cwd, env, opened }: Context, { repo = '.' }: RepoOption): Promise<Repository> {
+  const known = opened?.get(repo);
+  return known && existsSync(known.gitDir) ? known : openRepository(resolve(cwd, repo), env);
 }
 
 export async function ledgerFor(context: Context, options: RepoOption): Promise<Ledger> {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Context } from '../app/context.ts';
 import { decideIdea, type PlainDecision } from '../app/decisions.ts';
-import type { Step } from '../app/dossier.ts';
+import { requireWorkSeen, type Step } from '../app/dossier.ts';
 import { decideFleetIdea } from '../app/fleet-ideas.ts';
 import { approveFleetMerge, mergeFleetIdea } from '../app/fleet-merge.ts';
 import { cancelFleetPaused, repairFleetRun, resumeFleetIdea } from '../app/fleet-resume.ts';
@@ -55,20 +55,27 @@ const verbs = ({ fleet }: GateOptions) => VERBS[fleet ? 'fleet' : 'repo'];
 const decide = (name: PlainDecision): Action =>
   action(starting, (context, options) => verbs(options).decide(context, name, options));
 
+/** A decision against work that has been done is about one head or one run. */
+const against = (act: (context: Context, options: GateOptions) => Promise<unknown>): Action =>
+  action({ ...seen, workSeen: digest }, async (context, options) => {
+    await requireWorkSeen(context, options);
+    return act(context, options);
+  });
+
 /** Each is the function behind the `ideas` command of that name. */
 export const IDEA_ACTIONS: Record<Step | 'note', Action> = {
   approve: decide('approve'),
   reject: decide('reject'),
-  revoke: decide('revoke'),
+  revoke: against((context, options) => verbs(options).decide(context, 'revoke', options)),
   implement: decide('implement'),
-  'request-changes': decide('request-changes'),
+  'request-changes': against((context, options) => verbs(options).decide(context, 'request-changes', options)),
   resume: action({ ...seen, specDigest: digest, keepBase: z.boolean().optional() }, (context, options) =>
     verbs(options).resume(context, { ...options, guidance: options.note }),
   ),
   repair: action({ ...seen, runId: z.string(), fromStage: z.string() }, (context, options) =>
     verbs(options).repair(context, options),
   ),
-  cancel: action(seen, (context, options) => verbs(options).cancel(context, options)),
+  cancel: against((context, options) => verbs(options).cancel(context, options)),
   'approve-merge': action(head, (context, options) => verbs(options).approveMerge(context, options)),
   merge: action(head, (context, options) => verbs(options).merge(context, options)),
   sync: action({}, async (context, options) => {

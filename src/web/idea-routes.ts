@@ -47,13 +47,14 @@ const search = z.object({
 export function ideaRoutes(site: Site): Hono {
   const { context, places, actor } = site;
   const subject = (c: Request) => ({ ...placeNamed(site, c.req.param('place')), id: c.req.param('id') as string });
+  const reading = { context: site.reader };
   const IDEA = '/api/ideas/:place/:id';
   return new Hono()
-    .get('/api/inbox', async (c) => c.json(await noticing(site, (context) => inboxPage({ ...site, context }))))
+    .get('/api/inbox', async (c) => c.json(await noticing(reading, (context) => inboxPage({ ...site, context }))))
     .get('/api/ideas', async (c) => {
       const { repo, q: words, ...filter } = queryOf(c, search);
       const chosen = repo ? [placeNamed(site, repo)] : places;
-      return c.json(await noticing(site, (context) => browseIdeas(context, chosen, { ...filter, words })));
+      return c.json(await noticing(reading, (context) => browseIdeas(context, chosen, { ...filter, words })));
     })
     .get(IDEA, async (c) => c.json(await noticing(site, (context) => dossierOf(context, subject(c)))))
     .get(`${IDEA}/diff/:heads`, async (c) =>

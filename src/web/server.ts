@@ -7,7 +7,7 @@ import { html } from 'hono/html';
 import { HTTPException } from 'hono/http-exception';
 import { secureHeaders } from 'hono/secure-headers';
 import type { Context } from '../app/context.ts';
-import { placesOf } from '../app/places.ts';
+import { placesOf, withPlacesOpen } from '../app/places.ts';
 import { dashboardSettings } from '../core/dashboard/settings.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -79,20 +79,24 @@ export interface DashboardOptions {
   repos: string[];
   fleet?: string;
   port?: string;
-  /** Gets the next login link, each time one is used. */
-  onLogin(next: string): void;
 }
 
 /** Returns once it listens. */
-export async function serveDashboard(context: Context, { port = '4173', onLogin, ...options }: DashboardOptions) {
+export async function serveDashboard(context: Context, { port = '4173', ...options }: DashboardOptions) {
   if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535)
     throw new UserError('--port must be a whole number from 0 to 65535.');
   const credentials = credentialsOf(context);
   const proxy = dashboardSettings.origin.read(context.env);
   const origin = proxy ? new URL(proxy) : undefined;
   const places = await placesOf(context, options);
-  const access: Access = new Access({ credentials, origin, onLogin: () => onLogin(link() as string) });
-  const { fetch } = dashboard({ context, places, actor: credentials?.user }, access);
+  const access: Access = new Access({
+    credentials,
+    origin,
+    onLogin: () => context.say(`A browser has used the link. For another: ${link()}`),
+    onLockOut: () => context.say(`Too many wrong passwords were tried. To sign in from a new browser: ${link()}`),
+  });
+  const reader = await withPlacesOpen(context, places);
+  const { fetch } = dashboard({ context, reader, places, actor: credentials?.user }, access);
   // The forge's client is in this process too, and must find Node's own Request and Response.
   const server = serve({ fetch, hostname: '127.0.0.1', port: Number(port), overrideGlobalObjects: false });
   await once(server, 'listening').catch((error) => {
@@ -100,6 +104,11 @@ export async function serveDashboard(context: Context, { port = '4173', onLogin,
     throw new UserError(`Port ${port} ${cause}. Choose another with --port.`);
   });
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const link = (): string | null => (access.loginPath ? `${origin?.origin ?? url}${access.loginPath}` : null);
-  return { url, login_url: link(), places: places.map(({ name }) => name), closed: once(server, 'close') };
+  const link = (): string => `${origin?.origin ?? url}${access.loginPath}`;
+  return {
+    url,
+    login_url: credentials ? null : link(),
+    places: places.map(({ name }) => name),
+    closed: once(server, 'close'),
+  };
 }

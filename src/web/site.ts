@@ -9,12 +9,14 @@ import { refuse } from './access.ts';
 /** What one dashboard shows, and in whose name it acts. */
 export interface Site {
   context: Context;
+  /** The same, for pages that read every place. */
+  reader: Context;
   places: Place[];
   /** Default: as on the command line. */
   actor?: string;
 }
 
-export interface SiteInfo extends Omit<Site, 'context'> {
+export interface SiteInfo extends Omit<Site, 'context' | 'reader'> {
   csrf?: string;
 }
 
@@ -36,7 +38,7 @@ export async function bodyOf<Schema extends z.ZodType>(c: Request, schema: Schem
 export type Noticed<Result = unknown> = { result: Result; notices: string[] };
 
 export async function noticing<Result>(
-  { context }: Site,
+  { context }: Pick<Site, 'context'>,
   work: (context: Context) => Promise<Result>,
 ): Promise<Noticed<Result>> {
   const notices: string[] = [];

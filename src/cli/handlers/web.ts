@@ -6,7 +6,6 @@ export const web: Handler<{ fleet?: string; port?: string }> = async (context, {
   const { closed, ...dashboard } = await serveDashboard(context, {
     ...options,
     repos: [repo ?? []].flat(),
-    onLogin: (next) => say(`A browser has signed in. For another: ${next}`),
   });
   say(`Showing ${dashboard.places.join(', ')}. Ctrl-C ends the dashboard; jobs go on without it.`);
   if (dashboard.login_url) say('Open this link to sign in. It works once.');

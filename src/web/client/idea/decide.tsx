@@ -43,7 +43,7 @@ const WAITS = {
 };
 
 function choicesFor(
-  { dossier: { run, live_job, steps }, diffs }: DecideProps,
+  { dossier: { run, live_job, steps, work_seen }, diffs }: DecideProps,
   planFirst: boolean,
   keepBase: boolean,
 ): Record<Step, Choice[]> {
@@ -52,6 +52,7 @@ function choicesFor(
     headSha: diffs.map(({ head_sha }) => head_sha).join(),
     base: diffs.map(({ base_branch }) => base_branch).join(),
   };
+  const work = { workSeen: work_seen };
   const needsNote = 'Say what is to be changed.';
   return {
     approve: [
@@ -71,10 +72,12 @@ function choicesFor(
     resume: [{ label: 'Resume', done: 'The run goes on.', body: { specDigest: run?.spec_sha256, keepBase } }],
     'approve-merge': head ? [{ label: 'Approve merge', done: 'The merge is approved.', body: head }] : [],
     merge: head ? [{ label: 'Merge', done: 'The merge has started.', body: head }] : [],
-    'request-changes': [{ label: 'Request changes', done: 'Changes are requested.', needsNote }],
+    'request-changes': [{ label: 'Request changes', done: 'Changes are requested.', body: work, needsNote }],
     reject: [{ label: 'Reject', done: 'Rejected.', needsNote: 'A rejection needs a reason.', danger: true }],
-    revoke: [{ label: 'Revoke the approval', done: 'The approval is revoked.' }],
-    cancel: [{ label: live_job ? 'Stop the run' : 'Cancel the run', done: 'The run has ended.', danger: true }],
+    revoke: [{ label: 'Revoke the approval', done: 'The approval is revoked.', body: work }],
+    cancel: [
+      { label: live_job ? 'Stop the run' : 'Cancel the run', done: 'The run has ended.', body: work, danger: true },
+    ],
     sync: [{ label: 'Sync with the forge' }],
   };
 }

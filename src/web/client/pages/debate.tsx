@@ -6,7 +6,7 @@ import type { Consensus } from '../../../core/debate/types.ts';
 import { LIMITS } from '../../../core/limits.ts';
 import { oneLine } from '../../../core/text.ts';
 import { site, to } from '../api.ts';
-import { Badge, Button, Fields, Form } from '../parts/bits.tsx';
+import { Badge, Button, Fields, Form, Scroll } from '../parts/bits.tsx';
 import { JobControls, JobFacts } from '../parts/jobs.tsx';
 import { Log } from '../parts/log.tsx';
 import { Markdown } from '../parts/markdown.tsx';
@@ -84,6 +84,18 @@ function Verdict({ summary }: { summary: Summary }): VNode {
   );
 }
 
+const LONG_CHARS = 3000;
+
+/** A long answer scrolls by itself, so that the next round stays within reach. */
+const Argument = ({ text, label }: { text: string; label: string }): VNode =>
+  text.length > LONG_CHARS ? (
+    <Scroll label={label} class="long">
+      <Markdown text={text} />
+    </Scroll>
+  ) : (
+    <Markdown text={text} />
+  );
+
 function Seat({
   seat,
   round,
@@ -109,7 +121,10 @@ function Seat({
       {turn ? (
         <>
           <p class="position">{turn.position}</p>
-          <Markdown text={turn.text.replace(/(?:\n+(?:POSITION|CHANGED|status):.*){1,3}$/, '')} />
+          <Argument
+            text={turn.text.replace(/(?<!\n)(?:\n+(?:POSITION|CHANGED|status):.*){1,3}$/, '')}
+            label={`${seat} in round ${round}`}
+          />
         </>
       ) : (
         <p class="quiet">

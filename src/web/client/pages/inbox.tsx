@@ -31,6 +31,7 @@ const SECTIONS: [title: string, Partial<Record<Need, Label>>][] = [
 
 /** An idea is decided here only when all that an approval is bound to fits in its row. */
 const MOST_CHARS = 900;
+const MOST_NAMED = 8;
 
 const addressOf = ({ place, idea_id, job_id = '' }: Item): string =>
   idea_id ? to`/ideas/${place.name}/${idea_id}` : to`/runs/${job_id}`;
@@ -137,8 +138,12 @@ function Rows({ groups, labels }: { groups: Group[]; labels: Partial<Record<Need
 
 export function Inbox(): VNode {
   const data = useData<InboxPage>('/inbox', { onChange: ({ groups }) => (groups.length > 0 ? 'tell' : 'follow') });
+  const [named, more] = [site.places.slice(0, MOST_NAMED).map(({ name }) => name), site.places.length - MOST_NAMED];
+  const facts = [...named, ...(more > 0 ? [`and ${number(more)} more`] : [])].map((name) => (
+    <span key={name}>{name}</span>
+  ));
   return (
-    <Page title="Inbox" facts={site.places.map(({ name }) => <span key={name}>{name}</span>)}>
+    <Page title="Inbox" facts={facts}>
       <Loaded data={data}>
         {({ groups, unreadable }) => (
           <>

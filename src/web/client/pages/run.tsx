@@ -1,4 +1,6 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { tasksInFocus } from '../../../core/task-focus.ts';
 import { placeAt, to } from '../api.ts';
 import { Badge, Fields, Table } from '../parts/bits.tsx';
 import { Files } from '../parts/files.tsx';
@@ -11,7 +13,12 @@ import { useAction } from '../use-action.ts';
 import { type LiveJob, useJob } from '../use-job.ts';
 import { WORK_STATES } from '../words.ts';
 
-function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
+/** More would bury the tasks that are under way, and the log below them. */
+const MOST_TASKS = 40;
+
+function Tasks({ tasks: all }: Pick<LiveJob, 'tasks'>): VNode {
+  const [showsAll, setShowsAll] = useState(false);
+  const tasks = showsAll ? all : tasksInFocus(all, MOST_TASKS);
   const nodes = tasks.map(({ id, title, status, provider, retries }) => {
     const [state, tone] = WORK_STATES[status];
     return {
@@ -22,9 +29,15 @@ function Tasks({ tasks }: Pick<LiveJob, 'tasks'>): VNode {
     };
   });
   const edges = tasks.flatMap(({ id, dependencies }) => dependencies.map((from) => ({ from, to: id })));
-  const done = tasks.filter(({ status }) => status === 'verified').length;
+  const done = all.filter(({ status }) => status === 'verified').length;
   return (
-    <Section title="Tasks" aside={`${done} of ${tasks.length} verified`}>
+    <Section title="Tasks" aside={`${done} of ${all.length} verified`}>
+      {all.length > MOST_TASKS && (
+        <label class="check">
+          <input type="checkbox" checked={showsAll} onChange={() => setShowsAll(!showsAll)} /> Show all {all.length},
+          and not only the {MOST_TASKS} that have failed, are under way or come next
+        </label>
+      )}
       <Graph label="The tasks, each after those it depends on" nodes={nodes} edges={edges} />
       <Table class="rows" head={['Task', 'State', 'Model', 'After']}>
         {tasks.map(({ id, title, description, files, verify, status, provider, dependencies, problem }) => (
