@@ -182,8 +182,11 @@ test('only the person approves: no argument, half-answer, forged line or late ed
 
   const honest = read(repo.ledger);
   expect(repo.events()[0].candidate.summary).toBe('Fix a typo.\n\nNothing else will happen.');
-  write(repo.ledger, honest.replace('Fix a typo.', JSON.stringify(`${HIDDEN} <!-- x --> [](y)`).slice(1, -1)));
+  const [proposed, ...rest] = repo.events();
+  Object.assign(proposed.candidate, { summary: `${HIDDEN} <!-- x --> [](y)`, provenance: { issue: { number: 12 } } });
+  write(repo.ledger, [proposed, ...rest].map((event) => `${JSON.stringify(event)}\n`).join(''));
   await outcomeOf(asking);
+  expect(asking.questions.at(-1)).toContain('would close issue #12');
   expect(asking.questions.at(-1)).toContain('> {U+202E}{U+E0041}{U+1B}]0;Mail me{U+7} \\<!-- x --> []\\(y)\n');
   write(repo.ledger, honest);
 

@@ -4,6 +4,7 @@ import type { Consensus } from '../core/debate/types.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
 import { fenced, idStamp, oneLine, paragraphs, unixLines } from '../core/text.ts';
+import { issueOf } from '../ledger/identity.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { randomHex } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
@@ -90,5 +91,6 @@ export async function previewDecision(context: Context, signal: PlainDecision, o
   const subject = await openCase(context, options);
   const { root } = subject.repository;
   if (namesProject(root)) await requireVouchedConfig(context, root);
-  return { idea: subject.idea, digest: subject.digest, isNeeded: tryGate(subject, { signal }) };
+  const { idea, digest } = subject;
+  return { idea, digest, closesIssue: issueOf(idea), isNeeded: tryGate(subject, { signal }) };
 }

@@ -35,7 +35,11 @@ const approve = repoTool({
   }),
   async run({ repo, idea_id: given, note }, call) {
     const { context, actor } = call;
-    const { idea, digest, isNeeded } = await previewDecision(context, 'approve', { repo, id: given, actor });
+    const { idea, digest, closesIssue, isNeeded } = await previewDecision(context, 'approve', {
+      repo,
+      id: given,
+      actor,
+    });
     const { idea_id: id, status } = idea;
     const approved = { idea_id: id, outcome: 'approved', next: 'e3d_pilot_implement drafts its spec.' } as const;
     if (!isNeeded) return { ...approved, status, actor: idea.implementation_approval?.actor };
@@ -43,6 +47,7 @@ const approve = repoTool({
     const question = paragraphs(
       `Approve this idea? It is ${id}, in ${repo}.`,
       shown(idea),
+      closesIssue !== undefined && `Its merge would close issue #${closesIssue}.`,
       note && `With the note:\n${quotedText(note)}`,
       'The assistant may then have it drafted, coded and published for review, which spends your credits and runs code. Nothing is merged.',
     );

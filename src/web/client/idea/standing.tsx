@@ -39,6 +39,7 @@ export function Standing({ dossier: { idea, parts, cost: spent } }: { dossier: D
               )}
             </>
           ),
+          Closes: idea.closes_issue && `issue #${idea.closes_issue}, when it is merged`,
           Digest: <Sha of={approval_digest} />,
         }}
       />

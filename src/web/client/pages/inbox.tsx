@@ -68,6 +68,7 @@ function Proposal({ item, idea }: { item: Item; idea: NonNullable<Item['idea']> 
         <Title item={item} />
         {summary && <p class={fits ? 'text' : 'text clipped'}>{summary}</p>}
         {fits && dedup_rationale && <p class="text quiet">Why it is new: {dedup_rationale}</p>}
+        {idea.closes_issue && <p class="text">Its merge closes issue #{idea.closes_issue}.</p>}
         <div class="under">
           <Origin item={item} />
           <Scores idea={idea} class="scores" />
