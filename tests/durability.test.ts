@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
-import { draft, gate, inRound, negotiation, phase, position } from './support/script.ts';
+import { PILOT } from '../scripts/scratch.ts';
+import { draft, firstTime, gate, inRound, negotiation, phase, position } from './support/script.ts';
 import { read, useWorld } from './support/world.ts';
 
 const world = useWorld();
@@ -144,7 +145,7 @@ describe('stopping', () => {
   test.each(['auto', 'off'])(
     'cancelling ends every descendant and no bystander, and saves the edits (sandbox %s)',
     async (sandbox) => {
-      const stubborn = `trap "" TERM; while :; do echo x >>"$SHARED/$1"; sleep 0.05; done`;
+      const stubborn = `trap "" TERM; while echo x >>"$SHARED/$1"; do sleep 0.05; done`;
       world.provider('a', {
         execute: `echo unfinished >>app.txt; setsid sh -c '${stubborn}' stubborn child &\n${gate('never')}`,
       });
@@ -171,4 +172,34 @@ describe('stopping', () => {
       expect(readdirSync(join(world.home, 'worktrees'))).toEqual([]);
     },
   );
+});
+
+test.skipIf(!world.env.E3D_PILOT_BWRAP_BIN)('a full disk holds a run up, and costs no call', async () => {
+  const disk = world.fresh('disk');
+  mkdirSync(disk);
+  const fill = firstTime('fill', `cat /dev/zero >${disk}/filler; true`, 'true');
+  const repo = world.repo({ config: { verify: [fill] } });
+  // The home folder is on a small disk that only these commands see.
+  const commands = `(${gate('room')}; rm ${disk}/filler) &
+    node ${PILOT} ideas approve ${await repo.propose()} --implement --json
+    node ${PILOT} engine stop >&2`;
+  const mounts = ['--dev-bind', '/', '/', '--size', `${64 * 2 ** 20}`, '--tmpfs', disk];
+  const running = execa(world.env.E3D_PILOT_BWRAP_BIN, [...mounts, 'sh', '-c', commands], {
+    cwd: repo.path,
+    env: { ...world.env, E3D_PILOT_HOME: join(disk, 'home'), E3D_PILOT_SANDBOX: 'off' },
+    extendEnv: false,
+    stdin: 'ignore',
+  });
+  let progress = '';
+  running.stderr.on('data', (text) => {
+    progress += text;
+  });
+  try {
+    await expect.poll(() => progress).toContain('is full');
+  } finally {
+    world.open('room');
+  }
+  const { branch } = JSON.parse((await running).stdout);
+  expect(repo.git('show', `${branch}:app.txt`)).toBe('one\nchanged');
+  expectEachCallOnce(6);
 });
