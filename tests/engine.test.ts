@@ -171,3 +171,10 @@ test('a server that dies while the worker is still loading is started again', as
   await starting;
   expect((await world.json(['engine', 'start'])).running).toBe(true);
 });
+
+test('settings may name files from ~, and a file with no end is refused', async () => {
+  write(join(world.env.HOME, 'short.key'), 'short');
+  const signedWith = (key) => world.pilot(QUICK, { env: { E3D_PILOT_SIGNING_KEY_FILE: key } });
+  expectRefusal(await signedWith('~/short.key'), `${world.env.HOME}/short.key is under 32 characters`);
+  expectRefusal(await signedWith('/dev/zero'), 'larger than 8 MB');
+});

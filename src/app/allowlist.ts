@@ -5,7 +5,7 @@ import { mcpSettings } from '../core/mcp/settings.ts';
 import { openRepository } from '../git/repository.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { namesIn } from '../system/files.ts';
-import { userHome } from '../system/programs.ts';
+import { expandHome } from '../system/programs.ts';
 import type { Context } from './context.ts';
 
 function realPathOf(path: string): string | undefined {
@@ -19,7 +19,7 @@ function realPathOf(path: string): string | undefined {
 export const listedRepositories = ({ cwd, env }: Context): string[] =>
   (mcpSettings.repos.read(env) ?? '')
     .split(/[:\n]/)
-    .flatMap((path) => (path.trim() ? resolve(cwd, path.trim().replace(/^~(?=\/|$)/, userHome(env))) : []));
+    .flatMap((path) => (path.trim() ? resolve(cwd, expandHome(path.trim(), env)) : []));
 
 /** The real paths that a server's tools may use. `folders` are the editor's workspace folders. */
 export async function allowedRepositories(context: Context, folders: string[]): Promise<string[]> {

@@ -8,7 +8,7 @@ import { validate } from '../core/validate.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { readUserJson } from '../system/files.ts';
-import { userHome } from '../system/programs.ts';
+import { expandHome } from '../system/programs.ts';
 
 export interface Fleet extends z.output<typeof fleetFileSchema> {
   file: string;
@@ -16,11 +16,7 @@ export interface Fleet extends z.output<typeof fleetFileSchema> {
   root: string;
 }
 
-const expanded = (path: string, from: string, env: Env): string =>
-  resolve(
-    from,
-    path.replace(/^~(?=\/|$)/, () => userHome(env)),
-  );
+const expanded = (path: string, from: string, env: Env): string => resolve(from, expandHome(path, env));
 
 const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
 

@@ -1,4 +1,15 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, isAbsolute, relative } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { LIMITS } from '../core/limits.ts';
@@ -47,17 +58,34 @@ export function decodeUserText(bytes: Uint8Array, subject: string): string {
   }
 }
 
+/** A pipe or a device has no size to ask for beforehand. */
+function readAtMost(path: string, size: number): Buffer {
+  const [file, bytes] = [openSync(path, 'r'), Buffer.allocUnsafe(size)];
+  try {
+    for (let length = 0; ; ) {
+      const more = readSync(file, bytes, length, size - length, null);
+      if (more === 0) return bytes.subarray(0, length);
+      length += more;
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
 /** Reads a file that a person wrote. */
 export function readUserText(path: string): string {
-  let bytes: Buffer | undefined;
+  let bytes: Buffer;
   try {
-    if (statSync(path).size <= LIMITS.fileBytes) bytes = readFileSync(path);
+    const stat = statSync(path);
+    bytes =
+      stat.isFile() && stat.size <= LIMITS.fileBytes ? readFileSync(path) : readAtMost(path, LIMITS.fileBytes + 1);
   } catch (error) {
     const cause =
       { ENOENT: 'it does not exist', EISDIR: 'it is a folder' }[errorCode(error) ?? ''] ?? rootMessage(error);
     throw new UserError(`Cannot read ${path}: ${cause}. Check the path.`);
   }
-  if (!bytes) throw new UserError(`${path} is larger than ${LIMITS.fileBytes / 2 ** 20} MB. Use a smaller file.`);
+  if (bytes.length > LIMITS.fileBytes)
+    throw new UserError(`${path} is larger than ${LIMITS.fileBytes / 2 ** 20} MB. Use a smaller file.`);
   return decodeUserText(bytes, path);
 }
 

@@ -5,12 +5,11 @@ import type { Env } from '../core/setting.ts';
 import { engineSettings } from '../core/settings.ts';
 import { randomHex } from './digest.ts';
 import { errorCode, readUserText } from './files.ts';
-import { userHome } from './programs.ts';
+import { expandHome } from './programs.ts';
 
 /** Where the home folder is. It may not exist yet. */
 export function homePath(env: Env): string {
-  const chosen = engineSettings.home.read(env)?.replace(/^~(?=\/|$)/, userHome(env));
-  const path = resolve(chosen ?? join(userHome(env), '.e3d-pilot'));
+  const path = resolve(expandHome(engineSettings.home.read(env) ?? '~/.e3d-pilot', env));
   return existsSync(path) ? realpathSync(path) : path;
 }
 

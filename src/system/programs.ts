@@ -14,6 +14,8 @@ export function findProgram(name: string, env: Env): string | undefined {
 }
 
 export const userHome = (env: Env): string => env.HOME || homedir();
+/** No shell has expanded a `~` that was typed in a file or in an editor's settings. */
+export const expandHome = (path: string, env: Env): string => path.replace(/^~(?=\/|$)/, () => userHome(env));
 export const userCache = (env: Env): string => env.XDG_CACHE_HOME || join(userHome(env), '.cache');
 export const toolCache = (env: Env): string => engineSettings.cache.read(env) ?? join(userCache(env), 'e3d-pilot');
 

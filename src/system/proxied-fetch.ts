@@ -1,4 +1,5 @@
 import * as undici from 'undici';
+import { LIMITS } from '../core/limits.ts';
 import type { Env } from '../core/setting.ts';
 
 const dispatchers = new Map<string, undici.Dispatcher>();
@@ -12,12 +13,12 @@ export function dispatcherFor(env: Env): undici.Dispatcher {
   };
   const key = JSON.stringify(proxies);
   // Even a stream can be silent for longer than undici's 300 s while a model thinks.
-  const patient = { headersTimeout: 0, bodyTimeout: 0 };
+  const options = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: LIMITS.outputBytes };
   const dispatcher =
     dispatchers.get(key) ??
     (proxies.httpProxy || proxies.httpsProxy
-      ? new undici.EnvHttpProxyAgent({ ...proxies, ...patient })
-      : new undici.Agent(patient));
+      ? new undici.EnvHttpProxyAgent({ ...proxies, ...options })
+      : new undici.Agent(options));
   dispatchers.set(key, dispatcher);
   return dispatcher;
 }

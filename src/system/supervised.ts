@@ -7,6 +7,7 @@ import { readIfPresent } from './files.ts';
 import { launch as launchDetached } from './launcher.ts';
 import { isRunning, sendSignal, waitUntil } from './liveness.ts';
 import { predatesBoot } from './lock.ts';
+import { isDiskFull } from './room.ts';
 
 export interface Launch {
   /** Holds the process's input, output and state. One folder never has two processes. */
@@ -57,7 +58,12 @@ export async function stopProcess(dir: string, reason: string): Promise<void> {
   const pid = pidOf(dir);
   if (!pid || existsSync(join(dir, 'exit')) || predatesBoot(join(dir, 'pid'))) return;
   if (isRunning(pid, dir)) {
-    writeFileSync(join(dir, 'stopped'), reason);
+    try {
+      writeFileSync(join(dir, 'stopped'), reason);
+    } catch (error) {
+      // It may be what has filled the disk.
+      if (!isDiskFull(error)) throw error;
+    }
     // Listed before any signal is sent: once a parent is gone, its children can no longer be traced.
     const descendants = (root: number): Promise<number[]> => pidtree(root).catch(() => []);
     const family = await descendants(pid);
