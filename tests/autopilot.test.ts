@@ -352,14 +352,18 @@ describe("the user's checkout", () => {
     ['makes the same file', (repo) => write(join(repo.path, 'two.txt'), 'mine'), ['Do one'], /edits to the same files/],
     ['undoes a checkpoint', (repo) => repo.git('reset', '--hard', 'HEAD~'), [], /you have moved it/],
     ['switches branch', (repo) => repo.git('checkout', '-b', 'side'), ['Do one'], /no longer checked out/],
-    ['edits another file', (repo) => write(join(repo.path, 'app.txt'), 'mine'), ['Do one', 'Do two'], null],
+    [
+      'begins a merge',
+      (repo) => write(join(repo.path, '.git/MERGE_HEAD'), repo.git('rev-parse', 'HEAD~')),
+      ['Do one'],
+      /middle of a merge/,
+    ],
   ])('loses nothing when the user %s meanwhile, and the run completes', async (_, act, subjects, behind) => {
     const repo = autopilotRepo(world, { a: { execute: `${byTask({ two: gate('go') }, ':')}\n${WRITE}` } });
     const running = repo.run([task('one'), task('two', ['one'])]);
     await expect.poll(() => repo.subjects()).toEqual(['Do one']);
     act(repo);
-    const mine = () =>
-      ['app.txt', 'two.txt'].filter((name) => existsSync(join(repo.path, name)) && read(repo.path, name) === 'mine');
+    const mine = () => existsSync(join(repo.path, 'two.txt')) && read(repo.path, 'two.txt');
     const before = mine();
     world.open('go');
     const { result, exitCode } = await running;
@@ -369,7 +373,7 @@ describe("the user's checkout", () => {
       ['Do one', 'Do two'],
       before,
     ]);
-    expect(result.user_branch_behind).toEqual(behind && expect.stringMatching(behind));
+    expect(result.user_branch_behind).toMatch(behind);
   });
 });
 

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { quickRepo } from './support/ideas.ts';
 import { draft, firstTime, gate, phase, say, verdict } from './support/script.ts';
 import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -96,13 +97,13 @@ describe('an approved idea', () => {
     world.provider('a', {
       draft: draft(
         phase(1, 'one.txt'),
-        phase(2, 'two.txt', 'pilot:after=none', 'runner:model=b'),
+        phase(2, 'two.txt', 'pilot:after=none', 'runner:model=b').replace('## Phase ', '##\u00a0Phase\u00a0'),
         phase(3, 'all.txt', 'pilot:after=1,2', 'runner:model=claude:opus'),
       ),
       execute: `case $E3D_PILOT_TASK in phase-1) ${gate('both')}; echo 1 >one.txt;; *) cat one.txt two.txt >all.txt;; esac`,
     });
     world.provider('b', { execute: `${gate('both')}; echo 2 >two.txt` });
-    const repo = world.repo();
+    const repo = quickRepo(world);
     const running = repo.implement();
     await world.started('a execute phase-1', 'b execute phase-2');
     world.open('both');
@@ -118,7 +119,7 @@ describe('an approved idea', () => {
       draft: draft(phase(1, 'one.txt', notBoth), phase(2, 'two.txt', 'pilot:after=none', notBoth)),
       execute: `${gate('both')}\nif grep -q 'last attempt failed' "$1"; then touch other.txt; elif [ $E3D_PILOT_TASK = phase-1 ]; then touch one.txt; else touch two.txt; fi`,
     });
-    const running = world.repo().implement();
+    const running = quickRepo(world).implement();
     await world.started('a execute phase-1', 'a execute phase-2');
     world.open('both');
     expect((await running).result.changed_files.sort().join(' ')).toMatch(
@@ -127,7 +128,7 @@ describe('an approved idea', () => {
   });
 
   test('is not published when one reviewer blocks, and its next try is told why', async () => {
-    const repo = world.repo({ config: { max_repair_rounds: 0 } });
+    const repo = quickRepo(world, { config: { max_repair_rounds: 0 } });
     world.provider('c', { review: firstTime('c', verdict('blocked', 'it leaks memory'), verdict('approved')) });
     const { id, ...run } = await repo.implement();
     expectStopped(repo, run, 'review', /blocked\. c: it leaks memory/);
@@ -143,7 +144,7 @@ describe('an approved idea', () => {
 
   test('skips by name a reviewer that is not installed, but not a negotiator or the last reviewer', async () => {
     const withProviders = (providers) =>
-      world.repo({ config: { providers: { ...CONFIG.providers, ...providers } } }).implement();
+      quickRepo(world, { config: { providers: { ...CONFIG.providers, ...providers } } }).implement();
     expectRefusal(await withProviders({ negotiate: ['a', 'codex'] }), /"codex" is not available/);
     expectRefusal(await withProviders({ review: ['codex'] }), /"codex" is not available/);
     expectRefusal(await withProviders({ review: ['b', 'anthropic-api'] }), /"anthropic-api" is not available/);
@@ -179,13 +180,13 @@ describe('nothing is published when', () => {
     ],
   ])('%s', async (_, providers, stage, reason) => {
     for (const [name, stages] of Object.entries(providers)) world.provider(name, stages);
-    const repo = world.repo({ config: { max_repair_rounds: 0 } });
+    const repo = quickRepo(world, { config: { max_repair_rounds: 0 } });
     expectStopped(repo, await repo.implement(), stage, reason);
   });
 
   test('only an ignored file makes the checks pass', async () => {
     world.provider('a', { execute: 'echo x >>app.txt; touch ignored.txt' });
-    const repo = world.repo({
+    const repo = quickRepo(world, {
       files: { '.gitignore': 'ignored.txt' },
       config: { verify: ['test -f ignored.txt'], max_repair_rounds: 1 },
     });
@@ -193,7 +194,7 @@ describe('nothing is published when', () => {
   });
 
   test("the repository's hook refuses the commit, or its signer fails", async () => {
-    const hooked = world.repo({
+    const hooked = quickRepo(world, {
       files: { '.husky/pre-commit': 'echo "no: $(git diff --cached --name-only)"; exit 1' },
     });
     // As husky lays them out: a committed script, and a generated one that calls it.
@@ -206,7 +207,7 @@ describe('nothing is published when', () => {
     expect(read(hooked.ledger)).not.toContain('no: app.txt');
     expect(hooked.git('show', `${run.result.saved_refs[0]}:app.txt`)).toBe('one\nchanged');
 
-    const signing = world.repo();
+    const signing = quickRepo(world);
     signing.git('config', 'commit.gpgSign', 'true');
     signing.git('config', 'gpg.program', 'false');
     const unsigned = await signing.implement();
@@ -234,7 +235,7 @@ describe('the guards stop an agent that', () => {
   ])('%s', async (_, execute, reason) => {
     world.provider('a', { execute });
     const secrets = Object.fromEntries(['edited', 'deleted', 'hidden'].map((name) => [`secrets/${name}`, name]));
-    const repo = world.repo({ files: { ...secrets, '.gitattributes': '*.js -diff\n' } });
+    const repo = quickRepo(world, { files: { ...secrets, '.gitattributes': '*.js -diff\n' } });
     const run = await repo.implement({ env: /\bgit /.test(execute) ? { E3D_PILOT_SANDBOX: 'off' } : {} });
     expectStopped(repo, run, 'execute', reason);
     expect(run.result.saved_refs).toHaveLength(1);
@@ -246,7 +247,7 @@ describe('the sandbox', () => {
   test.skipIf(world.env.E3D_PILOT_SANDBOX === 'off')(
     "keeps agents and commands from the checkout, git's folder and our keys",
     async () => {
-      const repo = world.repo();
+      const repo = quickRepo(world);
       const keyFile = write(world.shared('api.key'), 'dummy-key-from-a-file');
       const attempt = (name) =>
         `{ echo x >${repo.path}/app.txt; echo x >${repo.path}/.git/config; echo x >.git; cat ${world.home}/signing.key ${keyFile}; ls ${world.home}/active; echo "[$OPENAI_API_KEY]"; } >"$SHARED/${name}" 2>/dev/null; true`;
@@ -277,14 +278,14 @@ describe('the sandbox', () => {
   test('where there is none, lets a person go on, and refuses a schedule', async () => {
     const env = { E3D_PILOT_SANDBOX: 'auto', E3D_PILOT_BWRAP_BIN: 'false' };
     expectRefusal(
-      await world.repo().implement({ env: { ...env, E3D_PILOT_SANDBOX: 'on' } }),
+      await quickRepo(world).implement({ env: { ...env, E3D_PILOT_SANDBOX: 'on' } }),
       /There is no sandbox.*E3D_PILOT_SANDBOX=off/,
     );
     expectRefusal(
-      await world.repo().implement({ env: { ...env, E3D_PILOT_SCHEDULED: '1', E3D_PILOT_DAILY_USD: '9999' } }),
+      await quickRepo(world).implement({ env: { ...env, E3D_PILOT_SCHEDULED: '1', E3D_PILOT_DAILY_USD: '9999' } }),
       /There is no sandbox/,
     );
-    expect(await world.repo().implement({ env })).toMatchObject({
+    expect(await quickRepo(world).implement({ env })).toMatchObject({
       exitCode: 0,
       stderr: expect.stringContaining('will run unconfined'),
     });

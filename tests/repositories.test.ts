@@ -6,6 +6,7 @@ import { optionalText, setting } from '../src/core/setting.ts';
 import { obtainTool } from '../src/system/programs.ts';
 import { autopilotRepo, byTask, task } from './support/autopilot.ts';
 import { useHost } from './support/forges.ts';
+import { quickRepo } from './support/ideas.ts';
 import { draft, phase } from './support/script.ts';
 import { CONFIG, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -167,14 +168,18 @@ describe('both kinds of run work', () => {
       symlinkSync(program, join(world.bin, 'git-lfs'));
       onTestFinished(() => rmSync(join(world.bin, 'git-lfs')));
       const repo = world.repo({ config: { verify: ['git status && grep picture logo.png'] } });
-      const user = at(repo.path, { ...host.env, ...ONE_TRY });
+      const user = at(repo.path, { ...host.env, ...ONE_TRY, MY_TOKEN: 'made-up-token-0006' });
       user.sh(`git lfs install --local; git lfs track '*.png'; echo picture >logo.png
         git add .gitattributes logo.png; git commit -qm Logo; mv .git/hooks/pre-push .git/later`);
       const hosted = await host.hosting(repo.path);
       user.sh(`mv .git/later .git/hooks/pre-push; git config lfs.url file://${hosted.bare}
         git remote rename origin work; git remote add backup /nowhere; git config branch.main.remote work`);
       world.provider('a', {
-        execute: byTask({ 'phase-1': 'seq 2000 >>logo.png; git diff', big: 'head -c 5000000 /dev/zero >big.png' }),
+        execute: byTask({
+          'phase-1': 'seq 2000 >>logo.png; git diff',
+          big: 'head -c 5000000 /dev/zero >big.png',
+          leak: 'echo $MY_TOKEN >leak.png',
+        }),
       });
 
       const result = await user.implement();
@@ -182,13 +187,16 @@ describe('both kinds of run work', () => {
       const [, id, size] = /sha256:(\w+)\nsize (\d+)/.exec(await hosted.git('show', `${result.branch}:logo.png`));
       expect(read(hosted.bare, 'lfs/objects', id.slice(0, 2), id.slice(2, 4), id)).toHaveLength(Number(size));
       expect(size).toBe('8901');
-      expect((await user.autopilot(task('big', [], { filesToTouch: ['big.png'] }))).reason).toContain('5000 lines');
+      const { reason } = await user.autopilot(
+        ...['big', 'leak'].map((id) => task(id, [], { filesToTouch: [`${id}.png`] })),
+      );
+      expect(reason).toMatch(/5000 lines.*writes a secret/);
     });
   });
 });
 
 test('a repository that cannot be worked in is refused before any call, with the fix', async () => {
-  const repo = world.repo();
+  const repo = quickRepo(world);
   const id = await repo.propose();
   const implement = (env?) => repo.pilot(['ideas', 'approve', id, '--implement'], { env });
   expectRefusal(await implement({ GIT_TEST_ASSUME_DIFFERENT_OWNER: '1' }), /another user.*safe\.directory/);
@@ -211,7 +219,7 @@ test('autopilot starts from an empty first commit, and a stale index.lock keeps 
 describe('a worktree', () => {
   test('gets a fresh build of the result for the final checks', async () => {
     world.provider('a', { execute: 'echo broken >app.txt' });
-    const repo = world.repo({
+    const repo = quickRepo(world, {
       files: { '.gitignore': 'built.txt' },
       config: { setup: 'cp app.txt built.txt', verify: ['grep one built.txt'], max_repair_rounds: 0 },
     });
@@ -219,7 +227,7 @@ describe('a worktree', () => {
   });
 
   test("gets local data and dependencies once. Neither they nor untouched line endings are the coder's change", async () => {
-    const repo = world.repo({
+    const repo = quickRepo(world, {
       files: { '.gitignore': '.env\n', 'lock.txt': 'locked\n', 'dos.txt': 'line\r\n'.repeat(200) },
       config: {
         setup: `echo run >>"$SHARED/setups"; git config core.hooksPath .githooks
@@ -248,7 +256,7 @@ describe('a worktree', () => {
   });
 
   test('that cannot be made is a named failure, and no agent runs', async () => {
-    const repo = world.repo();
+    const repo = quickRepo(world);
     write(join(repo.path, '.git/worktrees'), '');
     expect((await repo.implement()).result.failure.reason).toMatch(/worktrees/);
     expect(world.calls()).toEqual([]);

@@ -2,6 +2,7 @@ import { type FileChange, guardViolations, listPaths } from '../core/guards.ts';
 import { reservationRule } from '../core/plans/plan.ts';
 import { type Task, taskOfAttempt } from '../core/task-graph.ts';
 import { changesBetween, rawPatch } from '../git/changes.ts';
+import { filesAddedBy } from '../git/lfs.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
 import { policyOf, stateOf, tasksOf, updateState } from './state.ts';
@@ -48,8 +49,11 @@ function claimFiles(job: Job, id: string, changes: FileChange[], extraFiles: num
 async function leaksSecret(job: Job, from: string, tree: string): Promise<boolean> {
   const secrets = job.access.secrets.filter((secret) => secret.length >= 16);
   if (secrets.length === 0) return false;
-  const lines = (await rawPatch(repositoryOf(job).git, from, tree)).split('\n');
-  return lines.some((line) => line.startsWith('+') && secrets.some((secret) => line.includes(secret)));
+  const repository = repositoryOf(job);
+  const leaks = (text: string | Buffer): boolean => secrets.some((secret) => text.includes(secret));
+  const patch = await rawPatch(repository.git, from, tree);
+  for await (const file of filesAddedBy(repository, patch)) if (leaks(file)) return true;
+  return patch.split('\n').some((line) => line.startsWith('+') && leaks(line));
 }
 
 /** Why the guards stop this tree, or undefined. They judge the run's whole change or, where policy says so, the task's own. */

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import {
   byUrgency,
   POLICY,
@@ -11,7 +12,18 @@ import {
 import type { Job } from '../jobs/job.ts';
 
 export const policyOf = (job: Job): Policy => job.readJson(POLICY);
-export const tasksOf = (job: Job): Task[] => job.find(TASKS) ?? [];
+
+/** Every step of every task asks for the plan, so parsing it each time would make a run's cost grow with its square. */
+let parsed: { version: string; tasks: Task[] } | undefined;
+
+export function tasksOf(job: Job): Task[] {
+  const stat = statSync(job.path(TASKS), { bigint: true, throwIfNoEntry: false });
+  if (!stat) return [];
+  const version = [job.path(), stat.ino, stat.ctimeNs, stat.size].join(' ');
+  if (parsed?.version !== version) parsed = { version, tasks: job.find(TASKS) ?? [] };
+  return [...parsed.tasks];
+}
+
 export const taskOf = (job: Job, id: string): Task => tasksOf(job).find((task) => task.id === id) as Task;
 
 export function stateOf(job: Job, task: string): TaskState {

@@ -1,29 +1,16 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { FileChange } from '../core/guards.ts';
 import { type Git, MODES, nulSeparated } from './git.ts';
+import { pointedSizes } from './lfs.ts';
 import type { Repository } from './repository.ts';
 
 const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv', '--ignore-submodules=none'];
 
-/** The sizes between which a blob may be a Git LFS pointer. */
-const POINTER = { least: 120, most: 1024 };
-const POINTED_SIZE = /^([\da-f]+) blob \d+\nversion https:\/\/git-lfs\S+\n(?:ext-.*\n)*oid \S+\nsize (\d+)$/gm;
-
-const batchOf = (ids: string[]) => ({ input: `${ids.join('\n')}\n` });
-
 async function blobSizes(git: Git, ids: string[]): Promise<Map<string, number>> {
   const lines =
-    ids.length > 0 ? await git(['cat-file', '--batch-check=%(objectname) %(objectsize)'], batchOf(ids)) : '';
+    ids.length > 0
+      ? await git(['cat-file', '--batch-check=%(objectname) %(objectsize)'], { input: `${ids.join('\n')}\n` })
+      : '';
   return new Map(lines.split('\n').map((line) => [line.split(' ')[0] ?? '', Number(line.split(' ')[1]) || 0]));
-}
-
-/** For those blobs that are Git LFS pointers, the size of the file that each stands for. */
-async function pointedSizes({ git, gitDir }: Repository, sizes: Map<string, number>): Promise<Map<string, number>> {
-  const ids = [...sizes].flatMap(([id, size]) => (size >= POINTER.least && size < POINTER.most ? [id] : []));
-  const blobs =
-    ids.length > 0 && existsSync(join(gitDir, 'lfs')) ? await git(['cat-file', '--batch'], batchOf(ids)) : '';
-  return new Map([...blobs.matchAll(POINTED_SIZE)].map(([, id = '', size]) => [id, Number(size)]));
 }
 
 /** The last comparison. A run asks for the same one to judge, to publish and to record its result. */

@@ -1,10 +1,9 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import type { Remote } from '../core/forge/remote.ts';
 import { redactor } from '../core/redact.ts';
 import type { Env } from '../core/setting.ts';
 import { ask, configEnv, GitError } from './git.ts';
+import { usesLfs } from './lfs.ts';
 import { commitOf, type Repository } from './repository.ts';
 
 type Login = NonNullable<Remote['login']>;
@@ -47,6 +46,8 @@ export class Origin {
     return {
       ...configEnv(env, settings),
       GCM_INTERACTIVE: 'never',
+      // A long upload would otherwise be silent, and be taken for one that hangs.
+      GIT_LFS_FORCE_PROGRESS: '1',
       ...(login && { GIT_ASKPASS: '', E3D_GIT_USERNAME: login.username, E3D_GIT_PASSWORD: login.password }),
     };
   }
@@ -98,10 +99,10 @@ export class Origin {
   async push(commit: string, branch: string): Promise<void> {
     // In a refspec, an empty source would delete the branch, and a leading plus would force it.
     if (!/^[\da-f]{40,64}$/.test(commit)) throw new Error(`${commit} is not a commit's id.`);
-    const { git, gitDir } = this.access.repository;
+    const { repository, name } = this.access;
     // Git LFS uploads from a hook, and our git runs none.
-    if (existsSync(join(gitDir, 'lfs/objects')) && (await ask(git, ['config', 'filter.lfs.clean'])))
-      await this.#run('upload Git LFS files to', ['lfs', 'push', '--', this.access.name, commit]);
+    if (usesLfs(repository) && (await ask(repository.git, ['config', 'filter.lfs.clean'])))
+      await this.#run('upload Git LFS files to', ['lfs', 'push', '--', name, commit]);
     await this.#send(`push ${branch} to`, commit, branch);
   }
 
