@@ -24,6 +24,7 @@ describe('a plan', () => {
     [[task('../x')], /"tasks\.0\.id"/],
     [[task('one', [], { allowedTools: ['Bash'] })], /"tasks\.0\.allowedTools\.0".*"bash"/],
     [[task('one', [], { allowedTools: ['read'] })], /no tool that can change a file/],
+    [[task('one', [], { verificationCommand: 'make\0' })], /verificationCommand": .*NUL/],
     [[], /no tasks/],
     [reserving('secrets'), /"secrets", which is a directory/],
     [reserving('src/*.ts'), /is a glob/],

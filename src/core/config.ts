@@ -1,7 +1,12 @@
 import * as z from 'zod';
 import { PROVIDER_SPEC } from './provider-spec.ts';
 
-const command = z.string().trim().min(1);
+/** No program can be given an argument with a NUL in it. */
+export const command = z
+  .string()
+  .trim()
+  .min(1)
+  .regex(/^[^\0]*$/, 'expected text without a NUL');
 export const provider = z.string().regex(PROVIDER_SPEC, 'expected a provider as name or name:model');
 export const panel = z
   .union([provider, z.array(provider).min(1)], 'expected a provider or a list of providers')

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { command } from '../config.ts';
 import { UserError } from '../errors.ts';
 import { globMatcher } from '../globs.ts';
 import { LIMITS } from '../limits.ts';
@@ -25,7 +26,7 @@ const taskSchema = z.strictObject({
         .transform((path) => path.replace(/^\.\//, '')),
     )
     .max(LIMITS.filesPerTask),
-  verificationCommand: text,
+  verificationCommand: command.max(LIMITS.summaryChars),
   role: z.enum(ROLES).default('coder'),
   complexityTier: z.enum(['scout', 'fast', 'standard', 'deep']).optional(),
   model: z.string().max(200).nullish(),
