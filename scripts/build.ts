@@ -92,6 +92,7 @@ const buildWorker = () =>
     ...common,
     entryPoints: {
       worker: 'src/worker/main.ts',
+      'stand-in': 'src/worker/stand-in.ts',
       launcher: 'src/system/launcher-main.ts',
       'aws-chain': 'src/providers/api/vendors/aws-chain-main.ts',
       // Temporal looks for these two beside its own code.

@@ -29,9 +29,11 @@ export class Guest extends Job {
   }
 }
 
+export const guestsIn = (home: string): Guest[] => namesIn(join(home, 'guests')).map((id) => new Guest(home, id));
+
 /** Removes what is left of work that was never asked for again. */
 export function pruneGuests(home: string): void {
-  for (const guest of namesIn(join(home, 'guests')).map((id) => new Guest(home, id))) {
+  for (const guest of guestsIn(home)) {
     if (Date.now() - statSync(guest.path()).mtimeMs > KEPT_MS) guest.remove();
   }
 }

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { splitHost } from '../core/fleet/names.ts';
 import { hostsSettings } from '../core/hosts/settings.ts';
 import type { Destination, Presence } from '../core/hosts/types.ts';
 import type { Env } from '../core/setting.ts';
@@ -34,14 +35,6 @@ export const destinationOf = ({ name, queue }: Presence, env: Env): Destination 
   queue,
   waitMs: hostWaitMs(env),
 });
-
-/** A fleet file's entries arrive resolved against its folder, so `host:` may follow a slash. */
-const ON_HOST = /(?:^|\/)([A-Za-z0-9][\w.-]*):(.+)$/;
-
-export function splitHost(given: string): { name?: string; repo: string } {
-  const [, name, repo = given] = ON_HOST.exec(given) ?? [];
-  return { name, repo };
-}
 
 /**
  * Which host serves a repository, given as its path there, as its folder's name, or as either after `host:`. Each clone

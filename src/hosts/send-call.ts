@@ -3,11 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { CallError } from '../core/errors.ts';
 import type { Destination, Presence, Visit, VisitEnd } from '../core/hosts/types.ts';
-import { tokensIn } from '../core/text.ts';
 import type { Answer, ProviderCall } from '../providers/provider.ts';
 import { randomHex } from '../system/digest.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
-import { type CallReply, callKey, replyKey, type SentCall } from './calls.ts';
+import { type CallReply, callKey, leaseKey, replyKey, type SentCall, usageOfLost } from './calls.ts';
 import { hostWaitMs, openStore } from './open.ts';
 import { BEAT_MS, isUp, readHosts } from './presence.ts';
 import { type Store, StoreError } from './store.ts';
@@ -16,6 +15,8 @@ import { type Store, StoreError } from './store.ts';
 const TAKE_MS = 4000;
 const STOP_MS = 6000;
 const RETRY_MS = 250;
+/** A lease outlasts a missed renewal, however short the wait that is set. */
+const SHORTEST_LEASE_MS = 2.5 * BEAT_MS;
 /** A worker that keeps coming back and breaking off would otherwise be asked for ever. */
 const MOST_LOSSES = 5;
 
@@ -27,18 +28,20 @@ interface Posting {
   isUnderWay?: boolean;
   /** How often that host has begun the call and stopped answering. */
   losses: number;
+  leaseMs: number;
   reply?: CallReply;
 }
 
 /** When each worker last failed to take or finish a call. Its presence takes longer to show that. */
 const failedAt = new Map<string, number>();
 
+const isDoubtful = ({ queue, seenAt }: Presence): boolean => seenAt <= (failedAt.get(queue) ?? 0);
+
 /** Any of those that have been heard from since they last failed, and that are logged in or configured for it. */
 function choose(hosts: Presence[], provider: string, model: string | undefined): Presence | undefined {
   const able = hosts.filter(isUp).flatMap((host) => {
     const offer = host.providers.find(({ name, needsModel }) => name === provider && (model || !needsModel));
-    const isDoubtful = host.seenAt <= (failedAt.get(host.queue) ?? 0);
-    return offer ? [{ host, rank: Number(isDoubtful) * 2 + Number(!offer.volunteers) + Math.random() }] : [];
+    return offer ? [{ host, rank: Number(isDoubtful(host)) * 2 + Number(!offer.volunteers) + Math.random() }] : [];
   });
   return able.sort((one, other) => one.rank - other.rank)[0]?.host;
 }
@@ -70,6 +73,8 @@ class Courier {
   readonly #store: Store;
   readonly #file: string;
   readonly #posting: Posting;
+  /** The latest sign that the call's host is at work on it, and when we saw that. */
+  #heard: { renewal?: number; at: number } = { at: performance.now() };
 
   constructor(
     private readonly provider: string,
@@ -77,81 +82,89 @@ class Courier {
   ) {
     this.#store = openStore(call.env) as Store;
     this.#file = join(call.dir, 'posting.json');
-    this.#posting = readJsonIfPresent(this.#file) ?? { id: randomHex(32), losses: 0 };
+    const leaseMs = Math.max(hostWaitMs(call.env), SHORTEST_LEASE_MS);
+    this.#posting = readJsonIfPresent(this.#file) ?? { id: randomHex(32), losses: 0, leaseMs };
   }
 
   #save(change: Partial<Posting>): void {
     writeWhole(this.#file, JSON.stringify(Object.assign(this.#posting, change)), { flush: 'reply' in change });
   }
 
-  /** A lost call may have been paid for. So it ends this attempt, and the next is counted under the caps. */
   #lost(kind: 'transient' | 'fatal', sequel: string): CallError {
     const error = new CallError(kind, `host ${this.#posting.host?.name} stopped answering, ${sequel}`);
-    error.usage = { inputTokens: tokensIn(this.call.prompt), outputTokens: 0, estimated: true };
-    return error;
+    return Object.assign(error, { usage: usageOfLost(this.call.prompt) });
   }
 
-  async #nextHost(): Promise<Destination | undefined> {
-    const { id, host, losses } = this.#posting;
+  async #anyHost(): Promise<Presence | undefined> {
+    const { id, host, leaseMs } = this.#posting;
     const { job, prompt, model, thinking, stage, search, timeoutMs, maxTokens } = this.call;
-    const hosts = await readHosts(this.#store);
-    // One that was only too busy to answer still has the call under way.
-    const isBusy = (other: Presence): boolean =>
-      other.queue === host?.queue && Date.now() - other.seenAt < 1.5 * BEAT_MS;
-    const next =
-      (losses > 0 && choose(hosts.filter(isBusy), this.provider, model)) || choose(hosts, this.provider, model);
-    if (!next) return undefined;
-    if (losses > 0 && next.queue !== host?.queue) throw this.#lost('transient', 'so another takes the call');
-    if (losses >= MOST_LOSSES) throw this.#lost('fatal', `${losses} times. See its log`);
-    const sent: SentCall = {
-      job,
-      provider: this.provider,
-      prompt,
-      model,
-      thinking,
-      stage,
-      search,
-      timeoutMs,
-      maxTokens,
-    };
-    if (!host) await this.#store.put(callKey(id), sent);
-    return { name: next.name, queue: next.queue, waitMs: TAKE_MS };
+    const next = choose(await readHosts(this.#store), this.provider, model);
+    const asked = { job, provider: this.provider, prompt, model, thinking, stage, search, timeoutMs, maxTokens };
+    if (next && !host) await this.#store.put(callKey(id), { ...asked, leaseMs } satisfies SentCall);
+    return next;
   }
 
-  /** The reply, or else what stands in its way. */
-  async #try(): Promise<CallReply | string> {
+  /** A call that was begun stays with its host, to be adopted there, until its lease has run out and so has stopped it. */
+  async #sameHost(): Promise<Presence | undefined> {
+    const { id, host, losses, leaseMs } = this.#posting;
+    if (losses >= MOST_LOSSES) throw this.#lost('fatal', `${losses} times. See its log`);
+    const [hosts, lease] = await Promise.all([readHosts(this.#store), this.#store.get<{ at: number }>(leaseKey(id))]);
+    const same = hosts.find(({ queue }) => queue === host?.queue);
+    if (same && isUp(same) && !isDoubtful(same)) return same;
+    if (lease && lease.at !== this.#heard.renewal) this.#heard = { renewal: lease.at, at: performance.now() };
+    if (performance.now() - this.#heard.at < leaseMs + STOP_MS) return undefined;
+    const others = hosts.filter((other) => other !== same);
+    throw choose(others, this.provider, this.call.model)
+      ? this.#lost('transient', 'so another takes the call')
+      : this.#lost('fatal', `and ${this.#nobody}`);
+  }
+
+  get #nobody(): string {
+    return `no worker that has ${this.provider} is answering. Start "e3d-pilot worker" on a host that has it`;
+  }
+
+  /** The reply, or else what stands in its way. Undefined while a call that was begun is waited for. */
+  async #try(): Promise<CallReply | string | undefined> {
     const { id, host: last, isUnderWay, losses } = this.#posting;
     const early = last && (await this.#store.get<CallReply>(replyKey(id)));
     if (early) return early;
-    const nobody = `no worker that has ${this.provider} is answering. Start "e3d-pilot worker" on a host that has it`;
-    const host = isUnderWay ? last : await this.#nextHost();
-    if (!host) return nobody;
+    const next = isUnderWay ? last : await (losses > 0 ? this.#sameHost() : this.#anyHost());
+    if (!next) return losses > 0 ? undefined : this.#nobody;
+    const host = { name: next.name, queue: next.queue, waitMs: TAKE_MS };
     this.#save({ host, isUnderWay: true });
     const end = await visit({ id, host }, this.call);
     if (end === undefined) return 'Temporal does not answer';
     if (end !== 'answered') failedAt.set(host.queue, Date.now());
     const reply = await this.#store.get<CallReply>(replyKey(id));
-    this.#save({ isUnderWay: false, losses: losses + Number(!reply && end !== 'untaken') });
-    return reply ?? nobody;
+    // A visit whose end was not seen may have begun the call, whatever this one says.
+    const isLost = !reply && (end !== 'untaken' || isUnderWay === true);
+    if (isLost) this.#heard.at = performance.now();
+    this.#save({ isUnderWay: false, losses: losses + Number(isLost) });
+    return reply ?? (this.#posting.losses > 0 ? undefined : this.#nobody);
   }
 
   async #awaitReply(): Promise<CallReply> {
     const { env, signal, note } = this.call;
-    let wait: { until: number; losses: number; isSaid?: boolean } | undefined;
+    const waitMs = hostWaitMs(env);
+    let blockedAt: number | undefined;
+    let said: string | undefined;
+    const say = (text: string): void => {
+      if (text !== said) note?.(text);
+      said = text;
+    };
     for (; ; await sleep(RETRY_MS, undefined, { signal })) {
       const result = await this.#try().catch((error) =>
         error instanceof StoreError ? error.message : Promise.reject(error),
       );
-      if (typeof result !== 'string') return result;
+      if (typeof result === 'object') return result;
       signal.throwIfAborted();
-      const { losses } = this.#posting;
-      if (wait?.losses !== losses) wait = { until: Date.now() + hostWaitMs(env), losses };
-      else if (Date.now() > wait.until)
-        throw losses > 0 ? this.#lost('fatal', `and ${result}`) : new CallError('unavailable', result);
-      else if (!wait.isSaid) {
-        note?.(`waits up to ${hostWaitMs(env) / 1000} s: ${result}`);
-        wait.isSaid = true;
-      }
+      const { host, losses } = this.#posting;
+      if (result === undefined) {
+        blockedAt = undefined;
+        say(`waits for host ${host?.name}, whose worker stopped answering during the call`);
+      } else if (blockedAt === undefined) blockedAt = Date.now();
+      else if (Date.now() - blockedAt <= waitMs) say(`waits up to ${waitMs / 1000} s: ${result}`);
+      else throw losses > 0 ? this.#lost('fatal', `and ${result}`) : new CallError('unavailable', result);
     }
   }
 

@@ -11,9 +11,10 @@ import type { Engine } from '../engine/engine.ts';
 import { serviceFile } from '../engine/foreground.ts';
 import { DRAIN_MS } from '../engine/lifecycle.ts';
 import type { Session } from '../engine/session.ts';
-import { offersOf } from '../hosts/answer-call.ts';
+import { offersOf } from '../hosts/offers.ts';
 import { hostName, openStore } from '../hosts/open.ts';
 import { BEAT_MS, presenceKey } from '../hosts/presence.ts';
+import { leaveStandIn } from '../hosts/stand-in.ts';
 import { limitsOf } from '../hosts/terms.ts';
 import { inTurn } from '../system/in-turn.ts';
 import { thisBuild } from '../system/installation.ts';
@@ -98,16 +99,16 @@ export async function openService(engine: Engine) {
       const { connection, codec, session, taskQueue } = given;
       if (store) {
         await survey();
-        const lends = (provider: string): boolean => service.providers?.includes(provider) ?? true;
+        const lender = { store, access, providers: service.providers, standIn: leaveStandIn(engine.home) };
         guests = await Worker.create({
           connection,
           namespace: engine.namespace,
           taskQueue: guestQueue(taskQueue),
-          activities: guestActivities(session, { store, access, env, repos, redact, lends }),
+          activities: guestActivities(session, { ...lender, env, repos, redact }),
           dataConverter: { payloadCodecs: [codec] },
           maxConcurrentActivityTaskExecutions: 2000,
           maxHeartbeatThrottleInterval: '1s',
-          // A call that was handed back would go to another host, and be bought again.
+          // Calls under way are finished, not handed back.
           shutdownGraceTime: DRAIN_MS,
         });
         guests.run().catch(failed);

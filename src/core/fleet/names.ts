@@ -2,8 +2,16 @@ import type { Slate } from '../discovery/types.ts';
 import { shellLine } from '../shell.ts';
 import { oneLine } from '../text.ts';
 
-const endsWithName = (path: string, name: string): boolean =>
-  `/${path}`.toLowerCase().endsWith(`/${name}`.toLowerCase());
+/** A fleet file's entries arrive resolved against its folder, so `host:` may follow a slash. */
+const ON_HOST = /(?:^|\/)([A-Za-z0-9][\w.-]*):(.+)$/;
+
+export function splitHost(given: string): { name?: string; repo: string } {
+  const [, name, repo = given] = ON_HOST.exec(given) ?? [];
+  return { name, repo };
+}
+
+const stepped = (path: string): string => `/${path}`.normalize().toLowerCase().replaceAll(':', '/');
+const endsWithName = (path: string, name: string): boolean => stepped(path).endsWith(stepped(name));
 
 /** A repository goes by its folder's name, with as many folders before it as tell it from the others. */
 export function nameIn(repos: string[], path: string): string {
