@@ -11,7 +11,7 @@ import { parseSpec } from '../core/spec.ts';
 import { count, oneLine } from '../core/text.ts';
 import { commitOf, type Repository, requireCommits } from '../git/repository.ts';
 import type { LedgerView } from '../ledger/ledger.ts';
-import { type Blamed, blame, formerPlace, readCommits } from '../provenance/blame.ts';
+import { type Blamed, blame, formerPlace, readCommits, type Span } from '../provenance/blame.ts';
 import { Origins } from '../provenance/origins.ts';
 import { isInside } from '../system/files.ts';
 import type { Context } from './context.ts';
@@ -29,7 +29,7 @@ const commitView = ({ sha, author, date, message }: Commit) => ({
 
 export interface Origin {
   /** Ranges of lines, first to last. Empty when a commit was asked about. */
-  lines: [number, number][];
+  lines: Span[];
   authorship: Attribution['authorship'];
   commit: ReturnType<typeof commitView> | null;
   /** The commit that held it before a squash or rebase. */
@@ -46,6 +46,8 @@ export interface Origin {
 export interface Why {
   path: string | null;
   line: number | null;
+  /** The same as `line`, unless a range was asked about. */
+  last_line: number | null;
   text: string | null;
   origins: Origin[];
   ideas: ReturnType<typeof ideaStory>[];
@@ -125,15 +127,42 @@ function fileNamed({ cwd }: Context, { root }: Repository, name: string): string
   return path && statSync(path).isFile() ? relative(root, path) : undefined;
 }
 
-async function blameFile({ git, root }: Repository, path: string, line?: number): Promise<[Blamed[], string?]> {
-  if (!(await git(['--literal-pathspecs', 'ls-files', '--', path])))
-    throw new UserError(`${path} is not tracked by git, so it has no history. Name a committed file.`);
-  if (line === undefined) return [await blame(git, path, {})];
+/** Compilers and editors also write file:line:column, git writes 10,20, and forges' links end in #L10-L20. */
+const LINES = /^(.+?)(?::L?|#L)(\d+)(?:[-,]L?(\d+)|:\d+)?:?$/s;
+
+/** A range that runs past the file's end stops there. */
+function linesOf({ root }: Repository, path: string, [first, last]: Span): string[] {
   const lines = readFileSync(resolve(root, path), 'utf8').split('\n');
   if (lines.at(-1) === '') lines.pop();
-  if (line < 1 || line > lines.length)
-    throw new UserError(`${path} has ${count(lines.length, 'line')}, so there is no line ${line}. Lines count from 1.`);
-  return [await blame(git, path, { line }), oneLine(lines[line - 1] as string)];
+  if (first < 1 || first > lines.length)
+    throw new UserError(
+      `${path} has ${count(lines.length, 'line')}, so there is no line ${first}. Lines count from 1.`,
+    );
+  if (last < first) throw new UserError(`Lines ${first}-${last} run backwards. Give ${last}-${first}.`);
+  return lines.slice(first - 1, last);
+}
+
+type Subject =
+  | { sha: string; path?: undefined; span?: undefined; text?: undefined }
+  | { sha?: undefined; path: string; span?: Span; text?: string };
+
+async function subjectOf(context: Context, repository: Repository, target: string): Promise<Subject> {
+  const { git, root } = repository;
+  const [, stem, first, last = first] = (!fileNamed(context, repository, target) && LINES.exec(target)) || [];
+  const path = fileNamed(context, repository, stem ?? target);
+  if (!path) {
+    const sha = await commitOf(git, target).catch(() => undefined);
+    if (sha) return { sha };
+    throw new UserError(
+      `"${oneLine(target)}" is neither a file nor a commit of ${root}. Give file, file:10, file:10-20 or a commit.`,
+    );
+  }
+  if (!(await git(['--literal-pathspecs', 'ls-files', '--', path])))
+    throw new UserError(`${path} is not tracked by git, so it has no history. Name a committed file.`);
+  if (!first) return { path };
+  const lines = linesOf(repository, path, [Number(first), Number(last)]);
+  const text = lines.length === 1 ? oneLine(lines[0] as string) : undefined;
+  return { path, span: [Number(first), Number(first) + lines.length - 1], text };
 }
 
 async function earlierOrigin({ git }: Repository, finder: Origins, line: Blamed): Promise<Origin['earlier']> {
@@ -156,7 +185,7 @@ function syncHint(view: LedgerView, { commit }: Origin): string | null {
     : null;
 }
 
-/** Says where a line, each part of a file, or a commit came from. `target` is `file:line`, `file` or a revision. */
+/** Says where a line, each part of a file, or a commit came from. `target` is `file:line`, `file:first-last`, `file` or a revision. */
 export async function why(context: Context, options: RepoOption & { target: string }): Promise<Why> {
   const { target } = options;
   if (target === '' || target.length > 1000 || target.includes('\0'))
@@ -166,25 +195,17 @@ export async function why(context: Context, options: RepoOption & { target: stri
   const [view] = await Promise.all([readLedger(context, root), requireCommits(repository)]);
   const finder = new Origins(repository, view, runsIn(context, root));
 
-  // Compilers and editors also write file:line:column.
-  const [, stem, number] = (!fileNamed(context, repository, target) && /^(.+?):(\d+)(?::\d+)?:?$/s.exec(target)) || [];
-  const path = fileNamed(context, repository, stem ?? target);
-  const line = path && number ? Number(number) : undefined;
-  const sha = path ? undefined : await commitOf(git, target).catch(() => undefined);
-  if (!path && !sha)
-    throw new UserError(
-      `"${oneLine(target)}" is neither a file nor a commit of ${root}. Give file, file:line or a commit.`,
-    );
-  const [lines, text] = path ? await blameFile(repository, path, line) : [[]];
+  const { sha, path, span, text } = await subjectOf(context, repository, target);
+  const lines = path ? await blame(git, path, { span }) : [];
 
   const byCommit = groupBy(lines, (blamed) => blamed.sha);
   const commits = await readCommits(git, sha ? [sha] : [...byCommit.keys()].filter((id) => id !== undefined));
   const uncommitted = byCommit.get(undefined);
   const origins = uncommitted ? [originOf({ authorship: 'uncommitted', tasks: [] }, uncommitted)] : [];
-  const backgrounds: Background[] = [];
+  const backgrounds = new Map<string | undefined, Background>();
   const explain = async (commit: Commit): Promise<void> => {
     const background = await finder.background(commit);
-    backgrounds.push(background);
+    backgrounds.set(commit.sha, background);
     if (sha) origins.push(originOf(await finder.ofCommit(background), [], background));
     for (const [name, group] of groupBy(byCommit.get(commit.sha) ?? [], (blamed) => blamed.path)) {
       for (const [found, part] of await finder.ofLines(background, name, group))
@@ -192,7 +213,7 @@ export async function why(context: Context, options: RepoOption & { target: stri
     }
   };
   const [earlier] = await Promise.all([
-    line && lines[0] ? earlierOrigin(repository, finder, lines[0]) : null,
+    text !== undefined && lines[0] ? earlierOrigin(repository, finder, lines[0]) : null,
     pLimit(COMMITS_AT_ONCE).map(commits, explain),
   ]);
 
@@ -200,14 +221,15 @@ export async function why(context: Context, options: RepoOption & { target: stri
   const [only] = origins;
   if (only) only.earlier = earlier;
   if (origins.length === 1 && !earlier && only?.authorship === 'other') only.caveat = syncHint(view, only);
-  const ordered = origins.flatMap(({ commit }) => backgrounds.find((one) => one.commit.sha === commit?.sha) ?? []);
+  const ordered = origins.flatMap(({ commit }) => backgrounds.get(commit?.sha) ?? []);
   const ideas = new Map(
     ordered.flatMap(({ history, runs }) => (history ? [[history.idea.idea_id, { history, runs }]] : [])),
   );
   const runs = new Map(ordered.flatMap((one) => one.runs).map((run) => [run.run_id, run]));
   return {
     path: path ?? null,
-    line: line ?? null,
+    line: span?.[0] ?? null,
+    last_line: span?.[1] ?? null,
     text: text ?? null,
     origins,
     ideas: [...ideas.values()].map(ideaStory),

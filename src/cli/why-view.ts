@@ -87,7 +87,11 @@ const earlierBranch = (earlier: NonNullable<Origin['earlier']>): Branch =>
     earlier.commit && `Commit ${commitLine(earlier.commit)}`,
   );
 
-function renderOrigin({ path, line, text, ideas, runs }: Why, origin: Origin): string {
+const placeOf = ({ path, line, last_line }: Why): string =>
+  `${oneLine(path ?? '')}${line ? `:${line}` : ''}${last_line === line ? '' : `-${last_line}`}`;
+
+function renderOrigin(answer: Why, origin: Origin): string {
+  const { path, text, ideas, runs } = answer;
   const { commit, source_commit, tasks, idea_id, run_ids, authorship, earlier } = origin;
   const idea = ideas.find((one) => one.idea_id === idea_id);
   const isOpen = path !== null && (tasks.length > 1 || authorship === 'unknown');
@@ -106,7 +110,7 @@ function renderOrigin({ path, line, text, ideas, runs }: Why, origin: Origin): s
       .map((id) => `Run ${id}, whose files are not in this clone`),
     idea ? ideaBranch(idea) : idea_id && `Idea ${idea_id}, which is not in this checkout's ledger`,
   );
-  return paragraphs(path !== null && `${oneLine(path)}${line ? `:${line}  ${text}` : ''}`, tree(story)).trimEnd();
+  return paragraphs(path !== null && `${placeOf(answer)}${text ? `  ${text}` : ''}`, tree(story)).trimEnd();
 }
 
 function authorOf(origin: Pick<Origin, 'authorship' | 'tasks' | 'commit' | 'source_commit'>): string {
@@ -117,15 +121,18 @@ function authorOf(origin: Pick<Origin, 'authorship' | 'tasks' | 'commit' | 'sour
   return tasks.map((task) => (task.provider ? `${voice(task)}, ${task.task}` : task.task)).join(' or ') || 'e3d-pilot';
 }
 
-function renderFile({ path, origins, ideas, runs }: Why): string {
+function renderFile(answer: Why): string {
+  const { path, origins } = answer;
+  const ideas = new Map(answer.ideas.map((idea) => [idea.idea_id, idea]));
+  const goals = new Map(answer.runs.map(({ run_id, kind, label }) => [run_id, kind === 'autopilot' ? label : null]));
   const parts = origins.flatMap((origin) => origin.lines.map(([from, to]) => ({ origin, from, to })));
   const lines = (list: typeof parts): number => list.reduce((sum, { from, to }) => sum + to - from + 1, 0);
   const ours = parts.filter(({ origin }) => origin.authorship === 'produced');
   const rows = parts
     .sort((one, other) => one.from - other.from)
     .map(({ origin, from, to }) => {
-      const idea = ideas.find(({ idea_id }) => idea_id === origin.idea_id);
-      const goal = runs.find(({ run_id, kind }) => kind === 'autopilot' && origin.run_ids.includes(run_id))?.label;
+      const idea = ideas.get(origin.idea_id ?? '');
+      const goal = origin.run_ids.map((id) => goals.get(id)).find(Boolean);
       return [
         from === to ? String(from) : `${from}-${to}`,
         origin.commit ? shortSha(origin.commit.sha) : '',
@@ -140,7 +147,7 @@ function renderFile({ path, origins, ideas, runs }: Why): string {
   );
   const example = ours[0] ?? open[0];
   return paragraphs(
-    `e3d-pilot wrote ${lines(ours)} of the ${count(lines(parts), 'line')} of ${name}.${open[0] ? ` The records cannot tell who wrote ${count(lines(open), 'line')}.` : ''}`,
+    `e3d-pilot wrote ${lines(ours)} of the ${count(lines(parts), 'line')} of ${placeOf(answer)}.${open[0] ? ` The records cannot tell who wrote ${count(lines(open), 'line')}.` : ''}`,
     rows.length > 0 && table([['LINES', 'COMMIT', 'WRITTEN BY', 'FOR'], ...rows]),
     [...new Set(caveats)].map((caveat) => oneLine(caveat)).join('\n'),
     example &&

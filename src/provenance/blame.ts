@@ -11,6 +11,9 @@ export async function readCommits(git: Git, shas: string[]): Promise<Commit[]> {
   });
 }
 
+/** The first and last of some lines. */
+export type Span = [number, number];
+
 /** Where a line was last changed: the commit, and the file and number that the line had there. */
 export interface Blamed {
   line: number;
@@ -33,10 +36,10 @@ function unquoted(name: string): string {
 export async function blame(
   git: Git,
   path: string,
-  only: { revision?: string; line?: number },
+  only: { revision?: string; span?: Span },
   flags: string[] = [],
 ): Promise<Blamed[]> {
-  const limits = [...(only.line ? [`-L${only.line},${only.line}`] : []), ...(only.revision ? [only.revision] : [])];
+  const limits = [...(only.span ? [`-L${only.span.join()}`] : []), ...(only.revision ? [only.revision] : [])];
   const output = await git(['blame', '--incremental', '--no-textconv', ...flags, ...limits, '--', path]);
   const lines: Blamed[] = [];
   let hunk: string[] = [];
@@ -60,14 +63,14 @@ export async function formerPlace(git: Git, { sha, path, lineThere }: Blamed): P
   // All of the file, since a short line only counts as moved along with its neighbours.
   const before = (await blame(git, path, { revision: `${sha}^!` }, ['-w', '-M', '-C']))[lineThere - 1];
   if (!before || before.sha === sha) return undefined;
-  return (await blame(git, before.path, { revision: before.sha, line: before.lineThere }))[0];
+  return (await blame(git, before.path, { revision: before.sha, span: [before.lineThere, before.lineThere] }))[0];
 }
 
 export const filesOf = async (git: Git, sha: string): Promise<string[]> =>
   nulSeparated(await git(['diff-tree', '-r', '-z', '--no-commit-id', '--name-only', sha]));
 
-/** The base branch may have renamed a file while the pull request was open. */
-async function nameIn(git: Git, path: string, commit: string, head: string): Promise<string> {
+/** What a file of `commit` is called in `head`. The base branch may have renamed it while the pull request was open. */
+export async function nameIn(git: Git, path: string, commit: string, head: string): Promise<string> {
   if (await ask(git, ['rev-parse', '--quiet', '--verify', `${head}:${path}`])) return path;
   const flags = ['-r', '-z', '-M', '--diff-filter=R', '--name-status'];
   const fields = nulSeparated(await git(['diff-tree', ...flags, commit, head]));

@@ -16,7 +16,7 @@ import { commitOf, type Repository } from '../git/repository.ts';
 import type { LedgerView } from '../ledger/ledger.ts';
 import type { IdeaHistory } from '../ledger/replay.ts';
 import { readIfPresent } from '../system/files.ts';
-import { type Blamed, blameThrough, filesOf, readCommits } from './blame.ts';
+import { type Blamed, blameThrough, filesOf, nameIn, readCommits } from './blame.ts';
 import type { Runs } from './runs.ts';
 
 const once = <Value>(cache: Map<string, Value>, key: string, make: () => Value): Value =>
@@ -76,6 +76,16 @@ export class Origins {
     return undefined;
   }
 
+  /** A file's name in this commit, and those that it had where the idea's runs began, by which their tasks know it. */
+  async #namesOf(path: string, { commit, history }: Background): Promise<string[]> {
+    const { git } = this.repository;
+    const earlier = publishedRuns(history?.events ?? []).map(async ({ actual_start_sha: start }) => {
+      const [base, parent] = await Promise.all([commitOf(git, String(start)), commitOf(git, `${commit.sha}^`)]);
+      return base && parent ? nameIn(git, path, parent, base) : path;
+    });
+    return [path, ...(await Promise.all(earlier))];
+  }
+
   async #ofSource(source: Commit, { history }: Background): Promise<Attribution> {
     const background = await this.background(source);
     const found = directAttribution(background) ?? indirectAttribution(background);
@@ -100,8 +110,9 @@ export class Origins {
         [unknown('This clone is shallow, and its history ends at that commit. Run "git fetch --unshallow".'), lines],
       ];
     const direct = directAttribution(background);
-    const head = direct ? undefined : await this.#formerHead(background);
-    if (!head) return [[direct ?? indirectAttribution(background, path), lines]];
+    if (direct) return [[direct, lines]];
+    const head = await this.#formerHead(background);
+    if (!head) return [[indirectAttribution(background, await this.#namesOf(path, background)), lines]];
 
     const sourceOf = await blameThrough(git, path, sha, head);
     const groups = groupBy(lines, ({ lineThere }) => sourceOf(lineThere));

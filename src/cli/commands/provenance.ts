@@ -31,7 +31,7 @@ export function provenanceVerbs(verb: Verb): void {
 }
 
 export function provenanceCommands(pilot: Command): void {
-  runs(repoVerb(pilot, 'why <target>', 'Say where a file:line, a file or a commit came from'), 'why');
+  runs(repoVerb(pilot, 'why <target>', 'Say where a file:line, file:first-last, file or a commit came from'), 'why');
   runs(
     pilot
       .command('stats')

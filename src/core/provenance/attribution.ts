@@ -79,11 +79,12 @@ const UNRECORDED_SQUASH =
 
 export const isAuditFile = (path: string): boolean => path.startsWith('.e3d-pilot/runs/');
 
-/** As much as can be said of a squashed or rewritten commit, or a line of `path` in it, without the commits that it was made from. */
-export function indirectAttribution(background: Background, path?: string): Attribution {
+/** As much as can be said of a squashed or rewritten commit, or a line in it of the file with these names, without the commits that it was made from. */
+export function indirectAttribution(background: Background, names: string[] = []): Attribution {
+  const [path] = names;
   const { history, link, trailers } = background;
   const all = candidatesFor(background);
-  const tasks = all.filter(({ files }) => !path || !files || files.includes(path));
+  const tasks = all.filter(({ files }) => !path || !files || names.some((name) => files.includes(name)));
   if (link?.merged && publishedRuns(history?.events ?? []).length === 0) return { authorship: 'observed', tasks: [] };
   if (path && isAuditFile(path)) return { authorship: 'produced', tasks: [] };
   if (all.length > 0 && tasks.length === 0) {

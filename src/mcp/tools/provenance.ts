@@ -38,10 +38,11 @@ const why = repoTool({
   description:
     'Says why a line, a file or a commit is there: its task and model, spec, objections, approval, debate and cost. Code that this tool did not write gets a plain answer saying so.',
   effect: 'reads',
-  input: { target: words(1000).describe("file:line or file, from the repository's top, or a commit.") },
+  input: { target: words(1000).describe("file:10, file:10-20 or file, from the repository's top, or a commit.") },
   output: z.object({
     path: maybeText,
     line: maybeAmount,
+    last_line: maybeAmount,
     text: maybeText,
     origins: records,
     ideas: records,
