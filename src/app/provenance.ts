@@ -1,5 +1,5 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { type IdeaEvents, runsNamedBy } from '../core/provenance/commits.ts';
 import { GRAPH_FILES, GRAPH_WRITERS, type GraphFormat } from '../core/provenance/formats.ts';
@@ -11,13 +11,13 @@ import type { Run } from '../core/provenance/run.ts';
 import { ledgerTrace } from '../core/provenance/trace.ts';
 import { parseSpec } from '../core/spec.ts';
 import { type LedgerKind, writeGitFiles } from '../ledger/layout.ts';
-import type { Ledger } from '../ledger/ledger.ts';
 import { graphOf, writeLines } from '../provenance/export.ts';
 import { Runs } from '../provenance/runs.ts';
 import { sha256 } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import type { Context } from './context.ts';
+import { requireFreeToWrite } from './export-target.ts';
 import { findIdea, gitAt, ledgerFor, oneOf, type RepoOption } from './repository.ts';
 
 export const runsIn = ({ env }: Context, root: string, kind?: LedgerKind): Runs => new Runs(root, homePath(env), kind);
@@ -78,15 +78,6 @@ export async function drawIdea(context: Context, options: IdeaOption & { format:
   return [...write(await ideaGraph(context, options))].join('\n');
 }
 
-function requireSafeTarget(path: string, { folder }: Ledger): void {
-  const stat = statSync(path, { throwIfNoEntry: false });
-  if (stat && !stat.isFile())
-    throw new UserError(`${path} is not a plain file. Give --out the path of a file to write.`);
-  const real = stat && realpathSync(path);
-  if (real && existsSync(folder) && dirname(real) === realpathSync(folder) && /^(events|config)\./.test(basename(real)))
-    throw new UserError(`${path} is the ledger or the config. Give --out another path.`);
-}
-
 /** Writes the graph of every idea and run, and its manifest beside it. */
 export async function exportGraph(context: Context, options: RepoOption & { out?: string; format?: string }) {
   const format = formatNamed(options.format);
@@ -94,7 +85,9 @@ export async function exportGraph(context: Context, options: RepoOption & { out?
   const path = options.out ? resolve(context.cwd, options.out) : join(ledger.folder, GRAPH_FILES[format]);
   const manifest_path = `${format === 'jsonl' ? path.replace(/\.jsonl$/, '') : path}.manifest.json`;
   try {
-    requireSafeTarget(path, ledger);
+    if (options.out) requireFreeToWrite(context, '--out', [path, manifest_path], options.fleet);
+    if (statSync(path, { throwIfNoEntry: false })?.isFile() === false)
+      throw new UserError(`${path} is not a plain file. Give --out the path of a file to write.`);
     const graph = graphOf(runsIn(context, ledger.repo, ledger.kind), ledger.histories());
     if (!options.out) writeGitFiles(ledger.repo, ledger.kind);
     const manifest = manifestOf(graph, writeLines(path, GRAPH_WRITERS[format](graph)));

@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type * as z from 'zod';
 import { UserError } from '../core/errors.ts';
 import { type FleetConfig, fleetConfigSchema, fleetFileSchema } from '../core/fleet/config.ts';
+import { splitHost } from '../core/fleet/names.ts';
 import type { Env } from '../core/setting.ts';
 import { validate } from '../core/validate.ts';
 import { openRepository, type Repository } from '../git/repository.ts';
@@ -18,7 +19,11 @@ export interface Fleet extends z.output<typeof fleetFileSchema> {
 
 const expanded = (path: string, from: string, env: Env): string => resolve(from, expandHome(path, env));
 
-const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path);
+/** A list that was made on a Mac may spell accents apart from their letters. */
+function real(path: string): string {
+  const found = [path, path.normalize()].find(existsSync);
+  return found ? realpathSync(found) : path;
+}
 
 const DEFAULT_FLEET = '~/e3d-fleet.json';
 
@@ -42,10 +47,24 @@ export function loadFleetConfig(fleet: Pick<Fleet, 'root'>, given?: string): Fle
   return validate(fleetConfigSchema, given || existsSync(path) ? readUserJson(path) : {}, path);
 }
 
+const notTop = (path: string): UserError =>
+  new UserError(`${path} is not the top folder of a git repository. Correct it in the fleet file.`);
+
 /** Unlike `--repo`, a path in a fleet never means the repository around it, which may be a home folder's. */
+export function requireMember(path: string): void {
+  if (existsSync(join(path, '.git'))) return;
+  if (existsSync(path)) throw notTop(path);
+  const { name, repo } = splitHost(path);
+  throw new UserError(
+    name
+      ? `${name}:${repo} is on another host. Only "fleet run", "implement-approved" and "sync" reach it there, through a worker that "e3d-pilot hosts" lists. For anything else, list a clone on this machine.`
+      : `${path} does not exist on this machine. Clone it, or take it out of the fleet file.`,
+  );
+}
+
 export async function openMember(path: string, env: Env): Promise<Repository> {
-  if (!existsSync(path)) throw new UserError(`${path} does not exist. Clone it, or take it out of the fleet file.`);
-  const repository = existsSync(join(path, '.git')) ? await openRepository(path, env) : undefined;
-  if (repository?.root === realpathSync(path)) return repository;
-  throw new UserError(`${path} is not the top folder of a git repository. Correct it in the fleet file.`);
+  requireMember(path);
+  const repository = await openRepository(path, env);
+  if (repository.root !== realpathSync(path)) throw notTop(path);
+  return repository;
 }

@@ -139,7 +139,7 @@ export function fleetCommands(pilot: Command): void {
   );
   runs(
     onFile(train, 'export', "Write the data set as it stands at a week's end")
-      .option('--week <YYYY-Www>', 'default: this week')
+      .option('--week <YYYY-Www>', 'default: this week, and in a scheduled run the last one that is over')
       .option('--output <folder>', 'default: .e3d-pilot-fleet/datasets/<week>'),
     'fleetExport',
   );

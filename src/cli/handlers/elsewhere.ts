@@ -11,7 +11,7 @@ import { INTERRUPTED, showShared } from './follow.ts';
 import type { Handler } from './handler.ts';
 import * as ideas from './ideas.ts';
 import { attach, cancel } from './jobs.ts';
-import { query, stats, trace, why } from './provenance.ts';
+import { agreement, query, stats, trace, why } from './provenance.ts';
 import * as records from './records.ts';
 import { doctor } from './setup.ts';
 
@@ -20,7 +20,7 @@ type Options = { repo?: string; json?: boolean };
 /** What a worker runs for other hosts. None of them writes to a path that its caller chooses. */
 const REPOSITORY_VERBS: Record<string, unknown> = {
   ...{ ...ideas, ...discovery, ...records, ...autopilot },
-  ...{ why, stats, trace, query, doctor },
+  ...{ why, stats, trace, query, agreement, doctor },
 };
 const JOB_VERBS: Record<string, unknown> = { attach, cancel };
 
@@ -63,9 +63,15 @@ async function ranOnJob(context: Context, verb: string, options: Options, given:
 /** Carries out a command whose repository or job is on another host. Returns false for any other. */
 export async function ranElsewhere(context: Context, verb: string, options: Options, args: string[]): Promise<boolean> {
   if (Object.hasOwn(JOB_VERBS, verb)) return ranOnJob(context, verb, options, args[0] ?? '');
-  const served = Object.hasOwn(REPOSITORY_VERBS, verb) ? await whoServes(context, options.repo) : undefined;
-  if (served) await send(context, served, verb, options, args);
-  return served !== undefined;
+  // Some commands take a list of repositories, and all of those must be here.
+  const served = typeof options.repo === 'string' ? await whoServes(context, options.repo) : undefined;
+  if (!served) return false;
+  if (!Object.hasOwn(REPOSITORY_VERBS, verb))
+    throw new UserError(
+      `${served.path} is on host ${served.host.name}, and this command is not sent to other hosts. Run it there.`,
+    );
+  await send(context, served, verb, options, args);
+  return true;
 }
 
 /** The other end: carries out what was sent, on the repository that the worker has checked and on nothing else. */

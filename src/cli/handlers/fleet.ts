@@ -118,15 +118,18 @@ export const fleetPulls: Handler<PullOptions> = async (context, given, [fleet]) 
 };
 
 export const fleetReadiness: Handler = async (context, options, [fleet]) =>
-  report(options, await trainingReadiness(context, { ...options, fleet }), renderReadiness);
+  report(options, trainingReadiness(context, { ...options, fleet }), renderReadiness);
 
 export const fleetExport: Handler = async (context, options, [fleet]) =>
   report(
     options,
-    await exportTraining(context, { ...options, fleet }),
-    ({ path, record_counts, cutoff, redactions }) => {
+    exportTraining(context, { ...options, fleet }),
+    ({ path, record_counts, cutoff, redactions, filters }) => {
       const counts = Object.entries(record_counts).map(([name, records]) => `${records} ${name}`);
       const hidden = count(redactions.secret_replacements, 'secret');
-      return `Wrote ${counts.join(', ')} records to ${path}\nThey hold what happened before ${cutoff}, with ${hidden} hidden.`;
+      const span = filters.week_is_over
+        ? `what happened before ${cutoff}`
+        : `all so far, and ${filters.week} is not over`;
+      return `Wrote ${counts.join(', ')} records to ${path}\nThey hold ${span}. Hidden: ${hidden}.`;
     },
   );

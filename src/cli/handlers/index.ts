@@ -14,6 +14,7 @@ import * as ideas from './ideas.ts';
 import * as jobs from './jobs.ts';
 import { autopilotModels } from './models.ts';
 import * as operations from './operations.ts';
+import * as provenance from './provenance.ts';
 import * as records from './records.ts';
 import * as setup from './setup.ts';
 import { usage } from './usage.ts';
@@ -26,6 +27,7 @@ const handlers = {
   ...autopilot,
   ...discovery,
   ...records,
+  ...provenance,
   ...engine,
   ...ideas,
   ...jobs,

@@ -5,8 +5,6 @@ import { renderContext, renderHandoff } from '../context-view.ts';
 import { print, report, table } from '../output.ts';
 import type { Handler } from './handler.ts';
 
-export * from './provenance.ts';
-
 export const list: Handler<{ status?: string; pendingOutcome?: boolean }> = async (context, options) => {
   if (options.json) return void process.stdout.write(`[${(await ideaLines(context, options)).join(',\n')}]\n`);
   const rows = (await summarizeIdeas(context, options)).map(({ idea_id, status, updated_at, title }) => [

@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { EventType } from '../ideas/lifecycle.ts';
 import type { Idea, LedgerEvent } from '../ideas/types.ts';
+import { groupBy } from '../provenance/run.ts';
 import type { trainingSchema } from './config.ts';
 
 export type Training = Required<z.output<typeof trainingSchema>>;
@@ -102,9 +103,7 @@ function implementationOf({ idea }: Example) {
 function pairsIn(examples: Example[]): [Example, Example][] {
   const runOf = ({ workspace, idea }: Example): string =>
     JSON.stringify([workspace, idea.source_run_id ?? idea.idea_id]);
-  const negatives = new Map<string, Example[]>();
-  for (const example of examples.filter(isNegative))
-    negatives.set(runOf(example), [...(negatives.get(runOf(example)) ?? []), example]);
+  const negatives = groupBy(examples.filter(isNegative), runOf);
   return examples
     .filter((example) => sideOf(example).decision === 'approved')
     .flatMap((chosen) =>

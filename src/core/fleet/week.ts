@@ -2,7 +2,7 @@ import { UserError } from '../errors.ts';
 import { oneLine, timestamp } from '../text.ts';
 
 const DAY_MS = 86_400_000;
-const WEEK_MS = 7 * DAY_MS;
+export const WEEK_MS = 7 * DAY_MS;
 
 const mondayOf = (at: number): number =>
   Math.floor(at / DAY_MS) * DAY_MS - ((new Date(at).getUTCDay() + 6) % 7) * DAY_MS;

@@ -1,3 +1,4 @@
+import { lastName } from '../fleet/batch.ts';
 import type { Idea, LedgerEvent } from '../ideas/types.ts';
 
 export interface IdeaEvents {
@@ -25,7 +26,7 @@ const isSha = (value: unknown): value is string => typeof value === 'string' && 
 export const recordsIn = (list: unknown): Fields[] =>
   Array.isArray(list) ? list.filter((item) => item !== null && typeof item === 'object') : [];
 
-export const folderName = (path: unknown): string => String(path).replace(/\/+$/, '').replace(/.*\//, '');
+export const folderName = (path: unknown): string => lastName(String(path));
 
 const MERGES = new Set<string>(['merge_target_merged', 'merge_completed', 'merge_partially_completed']);
 const NAMING_COMMITS = new Set([

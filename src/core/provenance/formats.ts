@@ -25,9 +25,9 @@ function* jsonl({ nodes, edges }: SortedGraph): Generator<string> {
 
 function* mermaid({ nodes, edges }: SortedGraph): Generator<string> {
   const name = numbering(nodes);
-  // Mermaid reads HTML, Markdown and directives even inside quotes.
+  // Mermaid reads HTML, Markdown, directives and "direction LR" even inside quotes.
   const quoted = (text: string): string =>
-    `"${text.replace(/[^\p{L}\p{M}\p{N} .,-]/gu, (mark) => `#${mark.codePointAt(0)};`)}"`;
+    `"${text.replace(/[^\p{L}\p{M}\p{N} .,-]|(?<=direction) /gu, (mark) => `#${mark.codePointAt(0)};`)}"`;
   yield 'flowchart LR';
   for (const node of nodes) yield `  ${name(node.node_id)}[${quoted(caption(node))}]`;
   for (const { from, to, relation } of edges)

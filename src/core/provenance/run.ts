@@ -127,9 +127,9 @@ function reviewsIn(text = ''): Review[] {
   }));
 }
 
-/** The original tool's manifest has no heading row, and only the first nine columns. */
+/** The original tool's manifest has no heading row, and only the first nine columns. A quote keeps a cell from being a formula. */
 function manifestTasks(run_id: string, text = ''): RunTask[] {
-  const rows = linesOf(text).map((line) => line.split('\t'));
+  const rows = linesOf(text).map((line) => line.split('\t').map((cell) => cell.replace(/^'(?=[=+@"-])/, '')));
   const tasks = rows.flatMap(([time, , phase, title, asked = '', model, , dryRun, exit, task, commit, files]) => {
     if (time === 'timestamp' || !phase || dryRun !== '0' || exit !== '0') return [];
     return {
