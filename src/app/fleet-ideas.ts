@@ -1,3 +1,4 @@
+import type { Config } from '../core/config.ts';
 import { UserError } from '../core/errors.ts';
 import { pinsOf, pullAt, pullsOf } from '../core/fleet/ideas.ts';
 import { repoNamed, targetsNamed } from '../core/fleet/names.ts';
@@ -6,7 +7,7 @@ import { type PullTarget, pullIn } from '../core/ideas/pull.ts';
 import { oneLine } from '../core/text.ts';
 import { openMember } from '../fleet/file.ts';
 import { memberJobs } from '../fleet/offspring.ts';
-import { partsOf } from '../fleet/parts.ts';
+import { type Part, partsOf } from '../fleet/parts.ts';
 import { openForge } from '../forge/open.ts';
 import { requireCommits } from '../git/repository.ts';
 import { Job } from '../jobs/job.ts';
@@ -89,6 +90,20 @@ function pullsNamed(subject: FleetCase, names?: string[]): PullTarget[] {
   return pulls.filter(({ repo }) => names?.some((name) => repoNamed(repos, name) === repo) ?? true);
 }
 
+/** Finds what would stop a later target before an earlier one is paid for. A spent day stops them all, so none goes on past that. */
+async function checkTarget(context: Context, part: Part, keepGoing = false): Promise<void> {
+  let config: Config;
+  try {
+    const { root } = await openMember(part.root, context.env);
+    requireUnpaused(root);
+    config = loadConfig(root);
+  } catch (error) {
+    if (keepGoing && error instanceof UserError) return;
+    throw error;
+  }
+  await checkDayHasRoom(context, config);
+}
+
 /** `joining` is a member's run that was begun for this job, which is then not begun anew. */
 export async function startTargets(
   subject: FleetCase,
@@ -108,14 +123,7 @@ export async function startTargets(
       );
     checkCanStart(context, 0);
     const keepGoing = options.continueOnTargetFailure;
-    // What would stop a later target is found before an earlier one is paid for.
-    for (const part of keepGoing ? [] : parts) {
-      await atPart(part, async () => {
-        const { root } = await openMember(part.root, context.env);
-        requireUnpaused(root);
-        await checkDayHasRoom(context, loadConfig(root));
-      });
-    }
+    for (const part of parts) await atPart(part, () => checkTarget(context, part, keepGoing));
     if (!isApprovalSigned(idea, events, gate.signer))
       context.say('Its approval is not signed by this home folder. It is honoured because you asked for this run.');
     const isPublished = events.some(({ event }) => event === 'implementation_completed');

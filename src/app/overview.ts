@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { UserError } from '../core/errors.ts';
 import type { Progress } from '../core/job.ts';
 import { Engine, type EngineStatus, engineStatus } from '../engine/engine.ts';
-import { readFleet } from '../fleet/file.ts';
+import { readFleet, requireMember } from '../fleet/file.ts';
 import { catalogOf, type JobSummary } from '../jobs/catalog.ts';
 import { Job } from '../jobs/job.ts';
 import { knownPlaces, type Place, pathOf } from '../jobs/places.ts';
@@ -45,18 +45,26 @@ export interface Overview {
 
 const DAYS = 7;
 
-/** A fleet stands for its repositories on this machine too. One whose file cannot be read stands for itself. */
+/** A fleet stands for its repositories too. What cannot be read is said, since something may wait there. */
 function withMembers({ cwd, env }: Context, places: Place[], unreadable: Overview['unreadable']): Place[] {
-  const members = places.flatMap((place) => {
+  function readable<Found>(place: Place, read: () => Found[]): Found[] {
     try {
-      const repos = place.fleet ? readFleet(place.fleet, cwd, env).repos : [];
-      return repos.flatMap((repo) => (existsSync(repo) ? [{ repo }] : []));
+      return read();
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       unreadable.push({ place, reason: error.message });
       return [];
     }
-  });
+  }
+  const listed = places.flatMap((place) =>
+    readable(place, () => (place.fleet ? readFleet(place.fleet, cwd, env).repos : [])),
+  );
+  const members = [...new Set(listed)].flatMap((repo) =>
+    readable({ repo }, () => {
+      requireMember(repo);
+      return [{ repo }];
+    }),
+  );
   const all = new Map([...places, ...members].map((place) => [pathOf(place), place]));
   return [...all.values()].sort((one, other) => pathOf(one).localeCompare(pathOf(other)));
 }

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import pLimit from 'p-limit';
 import { UserError } from '../core/errors.ts';
 import { type Fleet, openMember } from '../fleet/file.ts';
 import type { Context } from './context.ts';
@@ -16,9 +17,12 @@ export interface Unreadable<Where> {
   reason: string;
 }
 
+/** Reading a place runs git, and a fleet may have a thousand. */
+const AT_ONCE = 16;
+
 /** One that has not been cloned yet is no reason to show none. */
 async function membersOf({ env, say }: Context, { repos }: Fleet): Promise<string[]> {
-  const present = repos.map((path) =>
+  const present = pLimit(AT_ONCE).map(repos, (path) =>
     openMember(path, env).then(
       ({ root }) => [root],
       (error) => {
@@ -28,7 +32,7 @@ async function membersOf({ env, say }: Context, { repos }: Fleet): Promise<strin
       },
     ),
   );
-  return (await Promise.all(present)).flat();
+  return (await present).flat();
 }
 
 /** The repositories that were named, a fleet's, and that fleet itself, each once. Default: the enclosing repository. */
@@ -49,28 +53,27 @@ export async function placesOf(context: Context, options: { repos: string[]; fle
   return places;
 }
 
-/** For reading the places again and again: opening one starts a git process. */
-export async function withPlacesOpen(context: Context, places: Place[]): Promise<Context> {
-  const all = await Promise.all(places.flatMap(({ repo }) => (repo ? repositoryFor(context, { repo }) : [])));
-  return { ...context, opened: new Map(all.map((repository) => [repository.root, repository])) };
+/** For reading the places again and again: opening one starts a git process. One that fails says so when it is read. */
+export async function withPlacesOpen(context: Context, places: RepoOption[]): Promise<Context> {
+  const repos = places.flatMap(({ repo }) => repo ?? []);
+  const all = await pLimit(AT_ONCE).map(repos, (repo) => repositoryFor(context, { repo }).catch(() => []));
+  return { ...context, opened: new Map(all.flat().map((repository) => [repository.root, repository])) };
 }
 
-/** Reads all the places at once. One that cannot be read hides none of the others. */
+/** Reads all the places. One that cannot be read hides none of the others. */
 export async function acrossPlaces<Where extends RepoOption, Item extends object>(
   places: Where[],
   read: (place: Where) => Promise<Item[]>,
 ): Promise<{ found: (Item & { place: Where })[]; unreadable: Unreadable<Where>[] }> {
   const unreadable: Unreadable<Where>[] = [];
-  const found = await Promise.all(
-    places.map(async (place) => {
-      try {
-        return (await read(place)).map((item) => Object.assign(item, { place }));
-      } catch (error) {
-        if (!(error instanceof UserError)) throw error;
-        unreadable.push({ place, reason: error.message });
-        return [];
-      }
-    }),
-  );
+  const found = await pLimit(AT_ONCE).map(places, async (place) => {
+    try {
+      return (await read(place)).map((item) => Object.assign(item, { place }));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      unreadable.push({ place, reason: error.message });
+      return [];
+    }
+  });
   return { found: found.flat(), unreadable };
 }

@@ -9,8 +9,16 @@ export const trainingSchema = z.strictObject({
   outcome_windows: z.array(z.string().min(1)).min(1).optional(),
 });
 
+const ADDRESS = /^(?:\w+:\/\/|\w+@[\w.-]+:)/;
 const paths = z
-  .array(z.string('expected a path in quotes').trim().min(1, 'expected a path'), 'expected a list of paths')
+  .array(
+    z
+      .string('expected a path in quotes')
+      .trim()
+      .min(1, 'expected a path')
+      .refine((path) => !ADDRESS.test(path), 'expected the path of a clone, and not its address'),
+    'expected a list of paths',
+  )
   .min(1, 'it lists no repository')
   .max(LIMITS.fleetRepositories, `it lists over ${LIMITS.fleetRepositories} repositories`);
 

@@ -6,6 +6,8 @@ import { oneLine } from '../text.ts';
 export type Cadence = { every: string; anchor: number } | { cron: string; time_zone: string };
 
 const UNITS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+/** A lone M is left out, since it may mean months. */
+const UNIT_WORD = /(?<![a-z])(?:(?:sec|second|min|minute|hr|hour|day|week)s?|[shdw])(?![a-z])/gi;
 const LONGEST_MS = 366 * UNITS.d;
 const NICKNAME = /^@(hourly|daily|midnight|weekly|monthly|yearly|annually)$/;
 const NAMES = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat/gi;
@@ -60,8 +62,9 @@ export function cadenceOf({ every, cron, tz }: { every?: string; cron?: string; 
   if (every === undefined || cron !== undefined)
     throw new UserError('Say when, with one of --every (such as 6h) and --cron (such as "0 3 * * MON").');
   if (tz !== undefined) throw new UserError('--tz goes with --cron. An interval is the same in every time zone.');
-  intervalMs(every);
-  return { every, anchor: now - (now % 1000) };
+  const span = every.replace(UNIT_WORD, (word) => word.charAt(0).toLowerCase()).replace(/(?<!\d)\s+|\s+(?!\d)/g, '');
+  intervalMs(span);
+  return { every: span, anchor: now - (now % 1000) };
 }
 
 /** Lines in numbers only, whose union is the cron line. Temporal wants both day and weekday to match, and cron either. */
