@@ -1,12 +1,11 @@
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { newEvent } from '../src/ledger/identity.ts';
-import { fleetOf, IDEATING } from './support/fleet.ts';
+import { fleetOf, IDEATING, SMALL } from './support/fleet.ts';
 import { gate, verdict } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
-const SMALL = { providers: { draft: 'a', negotiate: ['a'], review: ['b'] }, max_repair_rounds: 0 };
 const statuses = ({ result }) => [result.status, ...result.targets.map(({ status }) => status)];
 const times = (call) => world.calls().filter((line) => line.startsWith(call)).length;
 
@@ -109,22 +108,30 @@ test('a run waits for a person, and kill -9 buys nothing twice, in an idea or in
   expect((await ideas(['cancel-paused', id])).result.status).toBe('implementation_failed');
 });
 
-test('a failure stops the later targets, unless they are to go on', async () => {
-  const { ideas, propose } = twoRepositories();
+test('an idea outlasts a spent day, and a failure stops the later targets unless they are to go on', async () => {
+  const { ideas, repos, propose, run, file } = twoRepositories();
   world.provider('a', { draft: 'exit 2' });
-  const id = await propose();
-  expect(statuses(await ideas(['approve', id, '--implement']))).toEqual([
-    'implementation_failed',
-    'failed',
-    'not_started',
-  ]);
+  const [id, single] = await Promise.all([propose(), repos[0].propose()]);
+  await Promise.all([ideas(['approve', id]), repos[0].ideas(['approve', single])]);
+  const env = { E3D_PILOT_DAILY_USD: '1000', E3D_PILOT_UNKNOWN_CALL_USD: '1001' };
+  const { result } = await run(['implement-approved', file], { env });
+  expect(result.results.flatMap(({ ideas }) => ideas.map(({ note }) => note))).toEqual(
+    Array(2).fill(expect.stringContaining('Nothing was started')),
+  );
+  expectRefusal(await ideas(['implement', id, '--continue-on-target-failure'], { env }), /Nothing was started/);
+  expect(await repos[0].status(single)).toBe('approved_for_implementation');
+
+  const [first] = (await ideas(['implement-approved'])).result;
+  expect(statuses(first)).toEqual(['implementation_failed', 'failed', 'not_started']);
   const again = await ideas(['implement', id, '--continue-on-target-failure']);
   expect([again.exitCode, ...statuses(again)]).toEqual([1, 'implementation_failed', 'failed', 'failed']);
   expect(times('a draft')).toBe(3);
 });
 
-test("the original tool's ideas are synced and merged, but never with nobody watching", async () => {
-  const { ideas, repos, state, run, file } = twoRepositories();
+/** A ledger of the original tool: one idea that is approved for its merge, and one that waits to be built. */
+function originalFleet() {
+  const fleet = twoRepositories();
+  const { repos, state } = fleet;
   const targets = repos.map((repo) => {
     repo.git('switch', '-qc', 'e3d-pilot/old');
     write(join(repo.path, 'app.txt'), 'old\n');
@@ -156,7 +163,11 @@ test("the original tool's ideas are synced and merged, but never with nobody wat
     state('events.jsonl'),
     events.map((event) => `${JSON.stringify(newEvent({ idea_id: id, actor: 'them', ...event }))}\n`).join(''),
   );
+  return { ...fleet, id, waiting };
+}
 
+test("the original tool's ideas are synced and merged, but never with nobody watching", async () => {
+  const { ideas, repos, run, file, id } = originalFleet();
   const unattended = await Promise.all([ideas(['implement-approved']), ideas(['merge-approved'])]);
   for (const { result } of unattended)
     expect(result).toMatchObject([{ state: 'skipped', reason: expect.stringContaining('not signed') }]);
@@ -169,26 +180,17 @@ test("the original tool's ideas are synced and merged, but never with nobody wat
   expect(world.calls()).toEqual([]);
 });
 
-test('an idea outlasts a spent day, and ends when its last open pull request is closed', async () => {
-  const { ideas, repos, propose, run, file } = twoRepositories();
-  const [id, single] = await Promise.all([propose(), repos[0].propose()]);
-  await Promise.all([ideas(['approve', id]), repos[0].ideas(['approve', single])]);
-  const env = { E3D_PILOT_DAILY_USD: '1000', E3D_PILOT_UNKNOWN_CALL_USD: '1001' };
-  const { result } = await run(['implement-approved', file], { env });
-  expect(result.results.flatMap(({ ideas }) => ideas.map(({ note }) => note))).toEqual(
-    Array(2).fill(expect.stringContaining('Nothing was started')),
-  );
-  expect(await repos[0].status(single)).toBe('approved_for_implementation');
-  expect((await ideas(['implement-approved'])).result).toMatchObject([{ state: 'succeeded' }]);
-
-  repos[0].git('merge', '-q', repos[0].branches()[0]);
+test('an idea ends when its last open pull request is closed', async () => {
+  const { ideas, repos, run, file, id, waiting } = originalFleet();
+  repos[0].git('merge', '-q', 'e3d-pilot/old');
+  await ideas(['sync']);
   await run(['prs', file, '--close', basename(repos[1].path)]);
   expect((await ideas(['sync'])).result).toMatchObject([{ status: 'closed' }]);
   expect((await ideas(['show', id])).result.outcomes.slice(-2)).toMatchObject([
     { status: 'partial', targets: [{ status: 'merged' }, { status: 'not_merged' }] },
     { type: 'closed', prior_status: 'partially_merged' },
   ]);
-  expect((await world.json(['status', '--fleet', file])).waiting).toMatchObject([{ idea_id: single }]);
+  expect((await world.json(['status', '--fleet', file])).waiting).toMatchObject([{ idea_id: waiting }]);
 });
 
 test("the flags of fleet prs pass no gate in a person's place", async () => {

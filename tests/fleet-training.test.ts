@@ -85,5 +85,13 @@ test('an export is labelled by decisions alone, redacted, and the same whenever 
     await world.pilot(['fleet', 'train', 'readiness', fleet.file, '--since', '08/06']),
     /--since is invalid/,
   );
-  expectRefusal(await world.pilot(['fleet', 'train', 'export', fleetOf(world, ['gone']).file]), /does not exist/);
+  const exporting = (args, env?) => world.pilot(['fleet', 'train', 'export', ...args], { env });
+  expectRefusal(await exporting([fleetOf(world, ['gone']).file]), /does not exist/);
+  const theirs = write(join(repo.path, 'manifest.json'), '{"name": "An extension"}');
+  expectRefusal(await exporting([fleet.file, '--output', repo.path]), /manifest.json that is no data set's/);
+  expect(read(theirs)).toContain('An extension');
+  expectRefusal(await exporting([fleet.file, '--output', world.home]), /own files/);
+  const scheduled = await exporting([fleet.file, '--json'], { E3D_PILOT_SCHEDULED: '1' });
+  const age = Date.now() - Date.parse(JSON.parse(scheduled.stdout).cutoff);
+  expect([age >= 0, age < 7.1 * 86_400_000]).toEqual([true, true]);
 });

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { candidate, ideation, research } from './support/discovery.ts';
-import { fleetOf, IDEATING } from './support/fleet.ts';
+import { fleetOf, IDEATING, SMALL } from './support/fleet.ts';
 import { gate, say } from './support/script.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -12,11 +12,18 @@ const statesIn = ({ results }) => results.map(({ state }) => state);
 
 test('a fleet goes on after failures, skips what is paused, and runs each repository once', async () => {
   world.provider('a', IDEATING);
-  const [plain, paused, bare] = [world.repo(), world.repo(), world.repo({ config: null })];
+  const [plain, paused, bare] = [SMALL, {}, null].map((config) => world.repo({ config }));
   write(join(paused.path, '.e3d-pilot/paused'), '');
   mkdirSync(join(plain.path, 'inner'));
-  symlinkSync(plain.path, join(world.env.HOME, 'link'));
-  const repos = ['../nowhere', `../${basename(plain.path)}/`, '~/link', paused.path, bare.path, `${plain.path}/inner`];
+  symlinkSync(plain.path, join(world.env.HOME, 'lïnk'));
+  const repos = [
+    '../nowhere',
+    `../${basename(plain.path)}/`,
+    '~/lïnk'.normalize('NFD'),
+    paused.path,
+    bare.path,
+    `${plain.path}/inner`,
+  ];
   const fleet = fleetOf(world, `\ufeff${JSON.stringify({ repos }, null, 2).replaceAll('\n', '\r\n')}`);
 
   const { result, exitCode } = await fleet.run([fleet.file, '--parallel', '2']);
@@ -34,9 +41,12 @@ test('a fleet goes on after failures, skips what is paused, and runs each reposi
   expect(world.calls()).toEqual(['a discover', 'a ideate']);
   expect((await world.pilot(['jobs', 'attach', result.job_id])).stdout).toContain('1 succeeded, 3 failed, 1 skipped');
 
+  const { unreadable } = await world.json(['status', '--fleet', fleet.file]);
+  expect(unreadable.map(({ place }) => basename(place.repo))).toEqual(['nowhere', 'inner']);
+
   const [{ idea_id }] = await plain.json(['ideas', 'list']);
   await plain.json(['ideas', 'approve', idea_id]);
-  write(join(world.env.HOME, 'e3d-fleet.json'), JSON.stringify(['link']));
+  write(join(world.env.HOME, 'e3d-fleet.json'), JSON.stringify(['lïnk']));
   const built = await world.json(['fleet', 'implement-approved']);
   expect(built.results[0].ideas).toMatchObject([{ idea_id, state: 'succeeded', note: plain.branches()[0] }]);
   expect((await world.json(['fleet', 'sync'])).results[0].note).toBe('1 pull request checked');
@@ -45,6 +55,7 @@ test('a fleet goes on after failures, skips what is paused, and runs each reposi
 test('a fleet file that cannot be used is refused by name', async () => {
   const cases = [
     ['[]', /lists no repository/],
+    ['["git@example.com:me/api.git"]', /path of a clone/],
     ['["a",]', /not valid JSON/],
     ['[{"path": "a"}]', /"repos.0": expected a path/],
     ['{"repos": ["a"], "traning": {}}', /unknown key "traning"/],

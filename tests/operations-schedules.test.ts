@@ -2,8 +2,9 @@ import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, expect, test } from 'vitest';
-import { nextTime } from '../src/core/operations/cadence.ts';
+import { cadenceOf, nextTime } from '../src/core/operations/cadence.ts';
 import { candidate, ideation, research } from './support/discovery.ts';
+import { SMALL } from './support/fleet.ts';
 import { DEFAULT_STAGES, gate } from './support/script.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -36,11 +37,11 @@ const describeAlarm = async (name) =>
 
 afterEach(() => rmSync(folder, { recursive: true, force: true }));
 
-test('a schedule implements what was approved, one run at a time, with the keys of the shell that added it', async () => {
+test('a schedule implements what was approved, once and through a crash, with the keys of the shell that added it', async () => {
   const key = 'made-up-token-0042';
   const peek = `echo "$MY_TOKEN $E3D_PILOT_SCHEDULED $(cat ${folder}/*.env 2>/dev/null | wc -c)" >"$SHARED/seen"`;
   world.provider('a', { execute: `${peek}; ${gate('go')}; ${DEFAULT_STAGES.execute}` });
-  const repo = world.repo();
+  const repo = world.repo({ config: SMALL });
   const [approved, proposed] = await Promise.all([repo.propose('Approved'), repo.propose('Only proposed')]);
   await repo.json(['ideas', 'approve', approved]);
   const add = ['schedule', 'add', 'implement-approved', '--every', '1s', '--name', 'build'];
@@ -48,7 +49,9 @@ test('a schedule implements what was approved, one run at a time, with the keys 
   expect(statSync(join(folder, 'build.env')).mode & 0o777).toBe(0o600);
 
   await world.started('a execute phase-1');
-  await expect.poll(async () => Number((await describeAlarm('build')).info.overlapSkipped)).toBeGreaterThan(0);
+  await expect
+    .poll(async () => Number((await describeAlarm('build')).info.overlapSkipped), { interval: 1000 })
+    .toBeGreaterThan(0);
   const [{ id }] = stored('build').runs;
   expect(await world.json(['schedule', 'trigger', 'build', '--detach'])).toEqual({ job_id: id });
   const during = await world.json(['status']);
@@ -57,9 +60,14 @@ test('a schedule implements what was approved, one run at a time, with the keys 
     ['batch', true],
   ]);
   expect((await world.pilot(['schedule', 'pause', 'build'])).stderr).toContain(`${id} goes on`);
-  expect((await describeAlarm('build')).schedule.state.paused).toBe(true);
+  const { schedule, info } = await describeAlarm('build');
+  expect(schedule.state.paused).toBe(true);
+  await world.temporal('terminate', '-w', info.runningWorkflows[0].workflowId);
+  await world.kill('worker');
   world.open('go');
-  await expect.poll(() => states('build')).toEqual(['succeeded']);
+  await world.json(['engine', 'start']);
+  await expect.poll(() => stored('build').runs).toMatchObject([{ id, state: 'succeeded' }]);
+  expect(world.calls()).toEqual(['a draft', 'a negotiate', 'a execute phase-1', 'b review']);
 
   if (world.env.E3D_PILOT_BWRAP_BIN) expect(read(world.shared('seen')).replace(/\s+/g, ' ')).toBe(`${key} 1 0 `);
   const { waiting, cost, schedules } = await world.json(['status', '--repo', repo.path]);
@@ -70,31 +78,18 @@ test('a schedule implements what was approved, one run at a time, with the keys 
   expect([cost.today.calls, schedules[0].next_at]).toEqual([world.calls().length, null]);
   expect((await world.pilot(['status'])).stdout).toContain(`e3d-pilot ideas approve ${proposed} --repo ${repo.path}`);
 
+  const again = ['schedule', 'add', 'sync', '--every', '1 Day', '--name', 'build', '--paused'];
+  expectRefusal(await repo.pilot(again), /already\. Pass --replace/);
+  expect(await repo.json([...again, '--replace'])).toMatchObject({ action: 'sync', every: '1d', runs: [{ id }] });
+  await world.json(['schedule', 'trigger', 'build']);
+  await expect.poll(() => stored('build').runs[0]).toMatchObject({ cause: 'trigger', state: 'succeeded' });
+  // Times that pass during a pause are let go.
+  sleepFor('build', 5);
+  expect(Date.parse((await world.json(['schedule', 'resume', 'build'])).next_at)).toBeGreaterThan(Date.now());
+
   await world.json(['schedule', 'remove', 'build']);
   expect([readdirSync(folder), await describeAlarm('build')]).toEqual([[], null]);
   expect(everythingIn(world.home, repo.path).includes(key)).toBe(false);
-});
-
-test('a run outlives its worker and its workflow, and times that pass during a pause are let go', async () => {
-  world.provider('a', { draft: `${gate('go')}; ${DEFAULT_STAGES.draft}` });
-  const repo = world.repo();
-  await repo.json(['ideas', 'approve', await repo.propose()]);
-  const { name } = await repo.json(['schedule', 'add', 'implement-approved', '--every', '1d', '--paused']);
-  const { job_id } = await world.json(['schedule', 'trigger', name, '--detach']);
-  await world.started('a draft');
-  const [{ workflowId }] = (await describeAlarm(name)).info.runningWorkflows;
-  await world.temporal('terminate', '-w', workflowId);
-  await world.json(['engine', 'stop']);
-  world.open('go');
-  await world.json(['engine', 'start']);
-  await expect.poll(() => stored(name).runs).toMatchObject([{ id: job_id, cause: 'trigger', state: 'succeeded' }]);
-  expect(world.calls().filter((call) => call === 'a draft')).toHaveLength(1);
-
-  sleepFor(name, 5);
-  expect(Date.parse((await world.json(['schedule', 'resume', name])).next_at)).toBeGreaterThan(Date.now());
-  const again = ['schedule', 'add', 'sync', '--cron', '@weekly', '--name', name];
-  expectRefusal(await repo.pilot(again), /already\. Pass --replace/);
-  expect(await repo.json([...again, '--replace'])).toMatchObject({ action: 'sync', runs: [{ id: job_id }] });
 });
 
 test('a week of sleep costs one run, a lost database loses no schedule, and the port starts nothing', async () => {
@@ -183,11 +178,6 @@ test('what could never run is refused, and nothing is kept', async () => {
   const cases = [
     [['add', 'merge', '--every', '1h'], /Unknown action "merge"/],
     [['add', 'sync'], /one of --every .* and --cron/],
-    [['add', 'sync', '--every', '5'], /not a span/],
-    [['add', 'sync', '--cron', '0 25 * * *'], /bad hour/],
-    [['add', 'sync', '--cron', '0 0 31 2 *'], /never comes/],
-    [['add', 'sync', '--cron', '0 0 L * *'], /not a line that cron takes/],
-    [['add', 'sync', '--cron', '0 0 * * *', '--tz', 'Mars/Olympus'], /not a time zone/],
     [['add', 'sync', '--every', '1h', '--name', '../x'], /cannot name a schedule/],
     [['add', 'implement-approved', '--every', '1h'], /no sandbox/],
     [
@@ -201,4 +191,17 @@ test('what could never run is refused, and nothing is kept', async () => {
     cases.map(async ([args, message]) => expectRefusal(await repo.pilot(['schedule', ...args], { env }), message)),
   );
   expect(await world.json(['schedule', 'list'])).toEqual([]);
+});
+
+test('a cadence is read as people write it, or refused by its fault', () => {
+  const spans = [' 6H', '1h 30min', '2 weeks'].map((every) => cadenceOf({ every }, 0).every);
+  expect(spans).toEqual(['6h', '1h30m', '2w']);
+  const cases = [
+    ...['5', '1M', '1.5h', '1 0m'].map((every) => [{ every }, /not a span/]),
+    [{ cron: '0 25 * * *' }, /bad hour/],
+    [{ cron: '0 0 31 2 *' }, /never comes/],
+    [{ cron: '0 0 L * *' }, /not a line that cron takes/],
+    [{ cron: '0 0 * * *', tz: 'Mars/Olympus' }, /not a time zone/],
+  ];
+  for (const [given, message] of cases) expect(() => cadenceOf(given, 0)).toThrow(message);
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { parse as parsePlist } from 'plist';
@@ -7,6 +7,7 @@ import { signObject } from '../src/engine/codec.ts';
 import { findProgram } from '../src/system/programs.ts';
 import { openSigner } from '../src/system/signer.ts';
 import { autopilotRepo, task } from './support/autopilot.ts';
+import { SMALL } from './support/fleet.ts';
 import { DEFAULT_STAGES, gate, position } from './support/script.ts';
 import { expectRefusal, isAlive, read, useWorld, write } from './support/world.ts';
 
@@ -29,11 +30,11 @@ function endedAgo(id, days) {
 describe('gc', () => {
   test('removes what nothing needs, and keeps every record and all that can go on', async () => {
     const piloted = autopilotRepo(world, { a: DEFAULT_STAGES });
-    const [good, bad] = [world.repo(), world.repo({ config: { verify: ['false'], max_repair_rounds: 0 } })];
+    const [good, bad] = [world.repo({ config: SMALL }), world.repo({ config: { ...SMALL, verify: ['false'] } })];
     const [merged, failed, waiting, debate, unsentIdea, plan] = await Promise.all([
       good.implement(),
       bad.implement(),
-      world.repo().implement({ flags: ['--stop-before', 'execute'] }),
+      world.repo({ config: SMALL }).implement({ flags: ['--stop-before', 'execute'] }),
       world.json(DEBATE),
       good.propose('Later'),
       piloted.run([task('one')], ['--plan-only']),
@@ -98,7 +99,9 @@ describe('gc', () => {
     const { signature, ...body } = { ...input, expires_at: Date.now() - 1 };
     const expired = signObject(openSigner(world.env), { workflow: workflow_id }, body);
     await world.temporal('signal', '-w', workflow_id, '--name', 'approve', '--input', JSON.stringify(expired));
-    await expect.poll(() => world.temporal('query', '-w', workflow_id, '--type', 'status')).toContain('has expired');
+    await expect
+      .poll(() => world.temporal('query', '-w', workflow_id, '--type', 'status'), { interval: 400 })
+      .toContain('has expired');
     expect((await world.json(['jobs', 'cancel', unsent.id])).state).toBe('cancelled');
     world.open('go');
     await world.json(['jobs', 'attach', live.job_id]);
@@ -157,7 +160,12 @@ describe('engine install', () => {
       expect(all).not.toContain(name);
     }
 
-    await world.repo().json(['schedule', 'add', 'sync', '--every', '1s', '--name', 'often'], options);
+    // What a reboot leaves: a schedule's files, and an engine that was stopped.
+    await world.repo().json(['schedule', 'add', 'sync', '--every', '1s', '--name', 'often', '--paused']);
+    cpSync(inHome('schedules'), join(home, 'schedules'), { recursive: true });
+    const schedule = JSON.parse(read(home, 'schedules/often.json'));
+    write(join(home, 'schedules/often.json'), JSON.stringify({ ...schedule, paused: false }));
+    mkdirSync(join(home, 'engine'), { recursive: true });
     await world.json(['engine', 'stop'], options);
     const stoppedAt = Date.now();
     const [program, ...args] = wordsOf(unit, 'ExecStart');

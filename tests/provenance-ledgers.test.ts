@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync } from 'node:fs';
+import { appendFileSync, existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
@@ -85,14 +85,16 @@ describe("the original tool's ledger", () => {
     });
     expect(read((await repo.json(['provenance', 'export', '--out', 'out/graph.jsonl'])).path)).toBe(first);
     expect(repo.git('status', '--porcelain', '--untracked-files=all')).not.toContain('provenance');
-    expectRefusal(await repo.pilot(['provenance', 'export', '--out', repo.ledger]), /is the ledger/);
+    symlinkSync('.e3d-pilot', join(repo.path, 'link'));
+    for (const out of [repo.ledger, 'link/.gitattributes', '.git/config'])
+      expectRefusal(await repo.pilot(['provenance', 'export', '--out', out]), /own files/);
     expectRefusal(await repo.pilot(['provenance', 'export', '--out', 'app.txt/graph']), /Cannot export/);
     expect(read(repo.ledger)).toBe(read(SAMPLE, 'events.jsonl'));
 
-    const id = await repo.propose('"]; <b>x</b> \\N `%%{init}');
+    const id = await repo.propose('"]; <b>x</b> \\N `%%{init} direction LR');
     const drawn = async (format) => (await repo.pilot(['provenance', 'trace', id, '--format', format])).stdout;
-    expect((await drawn('mermaid')).split('\n')[2]).toMatch(/^ {2}n1\["(?:[\w .]|#\d+;)+"\]$/);
-    expect(await drawn('dot')).toContain('n1 [label="idea: \\"]; <b>x</b> \\\\N `%%{init}"];');
+    expect((await drawn('mermaid')).split('\n')[2]).toMatch(/^ {2}n1\["(?:[\w .]|#\d+;)+direction#32;LR"\]$/);
+    expect(await drawn('dot')).toContain('n1 [label="idea: \\"]; <b>x</b> \\\\N `%%{init} direction LR"];');
     const prov = JSON.parse(read((await repo.json(['provenance', 'export', '--format', 'prov-json'])).path));
     expect(Object.values(prov.wasDerivedFrom)).toMatchObject([
       { 'prov:usedEntity': `e3d:idea/${MERGED}`, 'prov:generatedEntity': `e3d:target_commit/%2E@${HEAD}` },

@@ -3,6 +3,7 @@ import { appendFileSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { autopilotRepo, byTask, task, WRITE } from './support/autopilot.ts';
+import { SMALL } from './support/fleet.ts';
 import {
   draft,
   firstTime,
@@ -53,122 +54,9 @@ function cloneOf(repo, ...flags) {
   return plainClone(repo, ...flags);
 }
 
-describe('an idea', () => {
-  test('is told from a line back to its debate, after a squash, without the engine, and in a clone', async () => {
-    const phases = [phase(1, 'app.txt'), phase(2, 'app.txt', 'pilot:touches=two.txt')];
-    world.provider('a', {
-      draft: firstTime('draft', draft(phase(1, 'app.txt')), draft(...phases)),
-      execute: `echo "$E3D_PILOT_TASK" >>app.txt; [ "$E3D_PILOT_TASK" = phase-1 ] || echo two >two.txt`,
-      synthesis: synthesis('Do it.', 'majority', 'c fears the cost'),
-    });
-    const objection = '---OBJECTIONS---\n- severity: blocker\n  what_goes_wrong: Nothing tests it\n';
-    world.provider('b', {
-      negotiate: firstTime(
-        'b',
-        say(`${objection}---STATUS---\nstatus: revise\nreason: untested`),
-        negotiation('approved'),
-      ),
-      debate: inRound(1, position('Wait.', 'revise'), `echo "CHANGED: a is right"\n${position('Use SQLite.')}`),
-    });
-    world.provider('c', { review: firstTime('c', 'exit 1', verdict('approved', 'tidy')) });
-    const repo = world.repo({ files: { 'app.txt': 'one\n\n\n\nfive\n' } });
-    const id = await repo.propose('Add steps');
-    const link = ['--repo', repo.path, '--idea', id, '--out-dir', join(repo.path, '.e3d-pilot/debates')];
-    await world.json(['debate', 'Should we?', '--providers', 'a,b,c', '--synthesizer', 'a', ...link]);
-    const started = await repo.ideas(['approve', id, '--implement', '--actor', 'bea', '--note', 'Go']);
-    const run = started.result.run_id;
-    await repo.json(['ideas', 'resume', id, '--actor', 'cy']);
-    commit(repo, 'app.txt', 'zero\none\n\n\n\nfive\n');
-    await repo.json(['ideas', 'approve-merge', id, '--actor', 'dee']);
-    const { merge_sha } = await repo.json(['ideas', 'merge', id]);
-    await world.kill('worker', 'server');
-    deleteDatabase();
-    rmSync(join(world.home, 'jobs'), { recursive: true });
-    await repo.json(['ideas', 'outcome', id, '--metric', 'kept=true']);
-    await repo.json(['ideas', 'defect', id, 'Off by one', '--found-by', 'ci']);
-
-    const trace = await repo.json(['provenance', 'trace', id]);
-    const implementation = trace.runs.find(({ run_id }) => run_id === run);
-    expect(trace.usage.calls).toBe(world.calls().length);
-    expect(implementation.calls.find(({ call }) => call === 'task-phase-2.1')).toMatchObject({
-      provider: 'a',
-      outcome: 'answered',
-      attempts: 1,
-      usage: { calls: 1, unknown_price_calls: 1 },
-      prompt_sha256: createHash('sha256').update(world.prompt('a execute phase-2')).digest('hex'),
-    });
-    expect(implementation.calls.find(({ asked, stage }) => asked === 'c' && stage === 'review')).toMatchObject({
-      attempts: 2,
-      approved: true,
-    });
-    expect(implementation.signals).toMatchObject([
-      { signal: 'approve', actor: 'bea', accepted: true },
-      { signal: 'resume', actor: 'cy', accepted: true },
-    ]);
-    expect(implementation.checks.filter(({ task }) => task === null)).toMatchObject([
-      { check: 'guard', passed: true },
-      { check: 'verification', passed: true, commands: [{ command: 'test -f app.txt', exit_status: 0 }] },
-    ]);
-    expect(having(historyOf(repo, run), 'ending').map(({ state }) => state)).toEqual(['paused', 'succeeded']);
-    expect([trace.observed, trace.produced.at(-1).commit]).toEqual([[], merge_sha]);
-
-    const { stdout } = await repo.pilot(['why', 'app.txt:8']);
-    for (const fact of [
-      /^app\.txt:8 {2}phase-2\n\nWritten by e3d-pilot, with a\./,
-      `Commit ${merge_sha.slice(0, 12)}`,
-      /Task phase-2: Step 2\n.*Coded by a, at the first attempt.*\n.*The spec says: Do it\./,
-      'b, round 1 [blocker]: Nothing tests it',
-      'bea approved the implementation: Go',
-      'dee approved the merge at',
-      'c approved: tidy',
-      'Dissent: c fears the cost',
-      `Cost: ${world.calls().length} calls`,
-      'kept=true',
-      'Off by one',
-    ])
-      expect(stdout).toMatch(fact);
-    expect((await repo.pilot(['why', 'app.txt:1'])).stdout).toMatch(/Not written by e3d-pilot.*Git names Ann/);
-    expect((await repo.pilot(['why', 'app.txt'])).stdout).toMatch(/wrote 2 of the 8 lines.*\n7 .*a, phase-1/s);
-    expect((await originOf(repo, merge_sha.slice(0, 8))).tasks).toMatchObject([
-      { task: 'phase-1' },
-      { task: 'phase-2' },
-    ]);
-
-    const { models, debates } = await repo.json(['stats', '--repo', '.']);
-    expect(models).toMatchObject([
-      { provider: 'a', tasks_passed_first: { count: 2, of: 2, rate: null }, defects_missed: { of: 0 } },
-      { provider: 'b', objections_changed_spec: { count: 1, of: 1 }, debates_moved: { count: 1, of: 1 } },
-      { provider: 'c', failed_attempts: { count: 1, of: 4 }, defects_missed: { count: 1, of: 1 } },
-    ]);
-    expect(debates).toMatchObject({ any_seat_moved: { count: 1, of: 1 }, most_seats_moved: { count: 0, of: 1 } });
-    expect((await repo.pilot(['stats'])).stdout).toContain('* too few to tell');
-    expect((await repo.json(['provenance', 'agreement'])).by_provider_pair).toEqual({
-      'a|b': { agree: 1, disagree: 1, agreement_rate: 0.5 },
-      'b|c': { agree: 1, disagree: 0, agreement_rate: 1 },
-    });
-    expect(await repo.json(['provenance', 'export'])).toMatchObject({
-      orphan_nodes: 0,
-      nodes_by_type: { debate: 1, spec: 1, run: 1, task: 2, model_call: world.calls().length - 1 },
-    });
-
-    const clone = cloneOf(repo);
-    const far = await repo.json(['why', 'two.txt:1'], clone);
-    expect(far).toMatchObject({
-      origins: [{ authorship: 'produced', caveat: null, tasks: [{ task: 'phase-2', provider: 'a' }] }],
-      ideas: [{ usage: null, debates: [{ dissent: expect.stringContaining('c fears') }] }],
-      runs: [{ objections: [{ changed_spec: true }], reviews: [{ provider: 'b' }, { provider: 'c' }] }],
-    });
-    expect((await repo.pilot(['why', 'app.txt:8'], clone)).stdout).toMatch(
-      /To tell which task wrote it, fetch \w{40}.*It may come from.*phase-1.*phase-2.*Cost: not recorded/s,
-    );
-    expect(await originOf(repo, 'two.txt:1', cloneOf(repo, '--depth', '1'))).toMatchObject({
-      authorship: 'unknown',
-      caveat: expect.stringContaining('shallow'),
-    });
-  });
-
+describe('a line', () => {
   test("keeps a person's commit apart from ours in a squash made elsewhere", async () => {
-    const repo = world.repo();
+    const repo = world.repo({ config: SMALL });
     const { id, result } = await repo.implement();
     repo.git('checkout', result.branch);
     appendFileSync(join(repo.path, 'app.txt'), 'mine\n');
@@ -201,6 +89,11 @@ describe('an idea', () => {
       { lines: [[4, 4]], authorship: 'produced', tasks: [{ task: 'revision' }] },
       { lines: [[5, 5]], authorship: 'uncommitted' },
     ]);
+    expect(await repo.json(['why', 'moved "é".txt#L3-L99'])).toMatchObject({
+      line: 3,
+      last_line: 5,
+      origins: [{ authorship: 'observed' }, { authorship: 'produced' }, { authorship: 'uncommitted' }],
+    });
     const { observed } = await repo.json(['provenance', 'trace', id]);
     expect(observed.map(({ commit }) => commit)).toEqual([pushed, repo.git('rev-parse', 'HEAD^')]);
     expect(await originOf(repo, 'moved "é".txt:3', cloneOf(repo))).toMatchObject({ authorship: 'unknown' });
@@ -212,6 +105,7 @@ describe('an idea', () => {
     write(join(repo.path, 'new.txt'), 'new\n');
     const refusals = [
       ['secrets/key.txt:9', /has 1 line, so there is no line 9/],
+      ['moved "é".txt:4-2', /run backwards/],
       ['new.txt', /not tracked/],
       ['nowhere.txt:3', /neither a file nor a commit/],
       ['secrets', /neither a file nor a commit/],
@@ -226,10 +120,13 @@ describe('an idea', () => {
     const add = `case $E3D_PILOT_TASK in repair-1) echo mend >>app.txt;; *) echo '${line}' >>app.txt;; esac`;
     const checked = draft(phase(1, 'app.txt', 'runner:verify=grep -q export app.txt'));
     world.provider('a', { draft: checked, execute: firstTime('a', 'echo wrong >>app.txt', add) });
-    world.provider('c', { review: verdict('blocked') });
-    const repo = world.repo({ config: { max_repair_rounds: 1 }, files: { 'app.txt': 'a first line\n'.repeat(20) } });
+    world.provider('b', { review: verdict('blocked') });
+    const repo = world.repo({
+      config: { ...SMALL, max_repair_rounds: 1 },
+      files: { 'app.txt': 'a first line\n'.repeat(20) },
+    });
     const { id } = await repo.implement();
-    world.provider('c');
+    world.provider('b');
     const { branch } = await repo.json(['ideas', 'repair-run', id, '--from-stage', 'execute']);
     repo.git('mv', 'app.txt', 'a $name.txt');
     repo.git('commit', '-m', 'Rename');
@@ -240,7 +137,13 @@ describe('an idea', () => {
     await repo.json(['ideas', 'merge', id]);
 
     expect((await originOf(repo, 'HEAD')).tasks).toMatchObject([{ task: 'phase-1', failed_attempts: 1 }]);
-    expect((await repo.pilot(['why', 'a $name.txt'])).stdout).toMatch(/\n21 .*a, phase-1.*why 'a \$name.txt:21'/s);
+    expect((await repo.pilot(['why', 'a $name.txt:19-21'])).stdout).toMatch(
+      /wrote 1 of the 3 lines of a \$name.txt:19-21.*\n21 .*a, phase-1.*why 'a \$name.txt:21'/s,
+    );
+    expect(await originOf(repo, 'a $name.txt:21', cloneOf(repo))).toMatchObject({
+      authorship: 'produced',
+      tasks: [{ task: 'phase-1' }],
+    });
     write(join(repo.path, 'a $name.txt'), 'a first line\n'.repeat(20));
     repo.git('add', 'a $name.txt');
     commit(repo, 'other.txt', `  ${line}\n`);
@@ -345,5 +248,116 @@ describe('the exporter', () => {
         .map((entry) => entry.signal)
         .sort(),
     ).toEqual(['approve', 'cancel']);
+  });
+});
+
+// Last, since it leaves no engine.
+test('an idea is told from a line back to its debate, after a squash, without the engine, and in a clone', async () => {
+  const phases = [phase(1, 'app.txt'), phase(2, 'app.txt', 'pilot:touches=two.txt')];
+  world.provider('a', {
+    draft: firstTime('draft', draft(phase(1, 'app.txt')), draft(...phases)),
+    execute: `echo "$E3D_PILOT_TASK" >>app.txt; [ "$E3D_PILOT_TASK" = phase-1 ] || echo two >two.txt`,
+    synthesis: synthesis('Do it.', 'majority', 'c fears the cost'),
+  });
+  const objection = '---OBJECTIONS---\n- severity: blocker\n  what_goes_wrong: Nothing tests it\n';
+  world.provider('b', {
+    negotiate: firstTime(
+      'b',
+      say(`${objection}---STATUS---\nstatus: revise\nreason: untested`),
+      negotiation('approved'),
+    ),
+    debate: inRound(1, position('Wait.', 'revise'), `echo "CHANGED: a is right"\n${position('Use SQLite.')}`),
+  });
+  world.provider('c', { review: firstTime('c', 'exit 1', verdict('approved', 'tidy')) });
+  const repo = world.repo({ files: { 'app.txt': 'one\n\n\n\nfive\n' } });
+  const id = await repo.propose('Add steps');
+  const link = ['--repo', repo.path, '--idea', id, '--out-dir', join(repo.path, '.e3d-pilot/debates')];
+  await world.json(['debate', 'Should we?', '--providers', 'a,b,c', '--synthesizer', 'a', ...link]);
+  const started = await repo.ideas(['approve', id, '--implement', '--actor', 'bea', '--note', 'Go']);
+  const run = started.result.run_id;
+  await repo.json(['ideas', 'resume', id, '--actor', 'cy']);
+  commit(repo, 'app.txt', 'zero\none\n\n\n\nfive\n');
+  await repo.json(['ideas', 'approve-merge', id, '--actor', 'dee']);
+  const { merge_sha } = await repo.json(['ideas', 'merge', id]);
+  await world.kill('worker', 'server');
+  deleteDatabase();
+  rmSync(join(world.home, 'jobs'), { recursive: true });
+  await repo.json(['ideas', 'outcome', id, '--metric', 'kept=true']);
+  await repo.json(['ideas', 'defect', id, 'Off by one', '--found-by', 'ci']);
+
+  const trace = await repo.json(['provenance', 'trace', id]);
+  const implementation = trace.runs.find(({ run_id }) => run_id === run);
+  expect(trace.usage.calls).toBe(world.calls().length);
+  expect(implementation.calls.find(({ call }) => call === 'task-phase-2.1')).toMatchObject({
+    provider: 'a',
+    outcome: 'answered',
+    attempts: 1,
+    usage: { calls: 1, unknown_price_calls: 1 },
+    prompt_sha256: createHash('sha256').update(world.prompt('a execute phase-2')).digest('hex'),
+  });
+  expect(implementation.calls.find(({ asked, stage }) => asked === 'c' && stage === 'review')).toMatchObject({
+    attempts: 2,
+    approved: true,
+  });
+  expect(implementation.signals).toMatchObject([
+    { signal: 'approve', actor: 'bea', accepted: true },
+    { signal: 'resume', actor: 'cy', accepted: true },
+  ]);
+  expect(implementation.checks.filter(({ task }) => task === null)).toMatchObject([
+    { check: 'guard', passed: true },
+    { check: 'verification', passed: true, commands: [{ command: 'test -f app.txt', exit_status: 0 }] },
+  ]);
+  expect(having(historyOf(repo, run), 'ending').map(({ state }) => state)).toEqual(['paused', 'succeeded']);
+  expect([trace.observed, trace.produced.at(-1).commit]).toEqual([[], merge_sha]);
+
+  const { stdout } = await repo.pilot(['why', 'app.txt:8']);
+  for (const fact of [
+    /^app\.txt:8 {2}phase-2\n\nWritten by e3d-pilot, with a\./,
+    `Commit ${merge_sha.slice(0, 12)}`,
+    /Task phase-2: Step 2\n.*Coded by a, at the first attempt.*\n.*The spec says: Do it\./,
+    'b, round 1 [blocker]: Nothing tests it',
+    'bea approved the implementation: Go',
+    'dee approved the merge at',
+    'c approved: tidy',
+    'Dissent: c fears the cost',
+    `Cost: ${world.calls().length} calls`,
+    'kept=true',
+    'Off by one',
+  ])
+    expect(stdout).toMatch(fact);
+  expect((await repo.pilot(['why', 'app.txt:1'])).stdout).toMatch(/Not written by e3d-pilot.*Git names Ann/);
+  expect((await repo.pilot(['why', 'app.txt'])).stdout).toMatch(/wrote 2 of the 8 lines.*\n7 .*a, phase-1/s);
+  expect((await originOf(repo, merge_sha.slice(0, 8))).tasks).toMatchObject([{ task: 'phase-1' }, { task: 'phase-2' }]);
+
+  const { models, debates } = await repo.json(['stats', '--repo', '.']);
+  expect(models).toMatchObject([
+    { provider: 'a', tasks_passed_first: { count: 2, of: 2, rate: null }, defects_missed: { of: 0 } },
+    { provider: 'b', objections_changed_spec: { count: 1, of: 1 }, debates_moved: { count: 1, of: 1 } },
+    { provider: 'c', failed_attempts: { count: 1, of: 4 }, defects_missed: { count: 1, of: 1 } },
+  ]);
+  expect(debates).toMatchObject({ any_seat_moved: { count: 1, of: 1 }, most_seats_moved: { count: 0, of: 1 } });
+  expect((await repo.pilot(['stats'])).stdout).toContain('* too few to tell');
+  expect((await repo.json(['provenance', 'agreement'])).by_provider_pair).toEqual({
+    'a|b': { agree: 1, disagree: 1, agreement_rate: 0.5 },
+    'b|c': { agree: 1, disagree: 0, agreement_rate: 1 },
+  });
+  expect(await repo.json(['provenance', 'export'])).toMatchObject({
+    orphan_nodes: 0,
+    nodes_by_type: { debate: 1, spec: 1, run: 1, task: 2, model_call: world.calls().length - 1 },
+  });
+
+  const clone = cloneOf(repo);
+  const far = await repo.json(['why', 'two.txt:1'], clone);
+  expect(far).toMatchObject({
+    origins: [{ authorship: 'produced', caveat: null, tasks: [{ task: 'phase-2', provider: 'a' }] }],
+    ideas: [{ usage: null, debates: [{ dissent: expect.stringContaining('c fears') }] }],
+    runs: [{ objections: [{ changed_spec: true }], reviews: [{ provider: 'b' }, { provider: 'c' }] }],
+  });
+  expect((await repo.pilot(['why', 'app.txt:8'], clone)).stdout).toMatch(
+    /To tell which task wrote it, fetch \w{40}.*It may come from.*phase-1.*phase-2.*Cost: not recorded/s,
+  );
+  expect(await originOf(repo, 'two.txt:1', cloneOf(repo, '--depth', '1'))).toMatchObject({
+    authorship: 'unknown',
+    caveat: expect.stringContaining('shallow'),
   });
 });

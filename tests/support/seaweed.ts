@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { execa } from 'execa';
-import getPort from 'get-port';
+import getPort, { portNumbers } from 'get-port';
 import { optionalText, setting } from '../../src/core/setting.ts';
 import { obtainTool } from '../../src/system/programs.ts';
 import { write } from './world.ts';
@@ -27,8 +27,11 @@ export async function startBucket(dir, { expect, onTestFinished, skip }) {
   const config = write(`${dir}/s3.json`, JSON.stringify({ identities }));
   mkdirSync(`${dir}/data`);
   const ports = {};
+  // Below the range of outgoing connections, any of which could take a port before the server has bound it.
+  const first = 20_000 + (process.pid % 500) * 10;
   for (const part of ['master', 'volume', 'filer', 's3']) {
-    for (const flag of [`${part}.port`, `${part}.port.grpc`]) ports[flag] = await getPort({ host: '127.0.0.1' });
+    for (const flag of [`${part}.port`, `${part}.port.grpc`])
+      ports[flag] = await getPort({ host: '127.0.0.1', port: portNumbers(first, 30_000) });
   }
   const flags = {
     ...ports,
