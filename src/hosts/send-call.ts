@@ -175,6 +175,7 @@ class Courier {
     } finally {
       // In this order: a worker that finds no reply must find no call either.
       if (posting.host) await this.#store.discard(callKey(posting.id), replyKey(posting.id));
+      if (posting.losses > 0) await this.#store.discard(leaseKey(posting.id));
     }
     const reply = posting.reply as CallReply;
     if ('answer' in reply) return reply.answer;
