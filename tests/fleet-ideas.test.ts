@@ -1,8 +1,9 @@
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { newEvent } from '../src/ledger/identity.ts';
-import { fleetOf, IDEATING, SMALL } from './support/fleet.ts';
-import { gate, verdict } from './support/script.ts';
+import { fleetOf, IDEATING } from './support/fleet.ts';
+import { SMALL } from './support/ideas.ts';
+import { firstTime, gate, say, verdict } from './support/script.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
@@ -46,9 +47,16 @@ test('an idea goes through both gates, target by target, and a partial merge can
   const repaired = await ideas(['repair-run', id, '--from-stage', 'review']);
   expect(statuses(repaired)).toEqual(['implemented', 'succeeded', 'succeeded']);
 
-  expect((await world.json(['status', '--fleet', file])).waiting.map(({ idea_id }) => idea_id)).toEqual([id]);
+  const { waiting, cost } = await world.json(['status', '--fleet', file]);
+  expect(waiting.map(({ idea_id }) => idea_id)).toEqual([id]);
 
   await ideas(['request-changes', id, '--reason', 'Add a line.', '--targets', basename(web.path)]);
+  // A review that has to be asked for again finds the day's cap used up.
+  world.provider('b', { review: firstTime('b', say('Hm.'), verdict('approved')) });
+  const capped = async () => (await ideas(['implement-approved'], { env })).result;
+  const env = { E3D_PILOT_DAILY_CALLS: String(cost.today.calls + 2) };
+  expect(await capped()).toMatchObject([{ state: 'paused', result: { waiting: { for: 'budget' } } }]);
+  expect(await capped()).toMatchObject([{ state: 'skipped', reason: expect.stringContaining("the day's cap") }]);
   const batch = await run(['implement-approved', file]);
   expect(batch.result.results[0]).toMatchObject({ kind: 'fleet', ideas: [{ idea_id: id, state: 'succeeded' }] });
   expect([times('a draft'), times('a execute')]).toEqual([2, 3]);

@@ -3,7 +3,8 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { candidate, ideation, research } from './support/discovery.ts';
-import { fleetOf, IDEATING, SMALL } from './support/fleet.ts';
+import { fleetOf, IDEATING } from './support/fleet.ts';
+import { SMALL } from './support/ideas.ts';
 import { gate, say } from './support/script.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -209,4 +210,10 @@ test('fleet discover proposes what spans repositories, and reports on live opera
     await world.pilot(['fleet', 'discover', fleet.file, '--config', other]),
     /"live_instances.0.url".*no user/,
   );
+  write(fleet.state('paused'), '');
+  const idle = await Promise.all([fleet.run(['discover', fleet.file]), fleet.ideas(['merge-approved'])]);
+  expect(idle).toMatchObject([
+    { exitCode: 0, result: { paused: true } },
+    { exitCode: 0, result: [] },
+  ]);
 });

@@ -7,7 +7,8 @@ import { dayFile, today } from '../src/spend/governor.ts';
 import { appendRow } from '../src/spend/tally.ts';
 import { task, WRITE } from './support/autopilot.ts';
 import { useClusters } from './support/cluster.ts';
-import { IDEATING, SMALL } from './support/fleet.ts';
+import { IDEATING } from './support/fleet.ts';
+import { SMALL } from './support/ideas.ts';
 import { DEFAULT_STAGES, gate, position } from './support/script.ts';
 import { BUCKET_SECRET, startBucket } from './support/seaweed.ts';
 import { everythingIn, expectRefusal, read, write } from './support/world.ts';
@@ -27,7 +28,7 @@ test.concurrent('a host with no model holds a debate, and a killed or stopped wo
   const cluster = newCluster(context);
   const key = 'north-key-0123456789abcdef';
   const a = { debate: position(`Use SQLite, says ${key}.`) };
-  const stuck = { debate: `echo $$ >"$SHARED/stuck"\n${gate('never')}` };
+  const stuck = { debate: `echo $$ >"$SHARED/stuck"\nwhile [ -d "$SHARED" ]; do sleep 1; done` };
   const after = { debate: `kill -0 "$(cat "$SHARED/stuck")" && exit 2\n${DEFAULT_STAGES.debate}` };
   const mount = join(cluster.dir, 'mount');
   symlinkSync(cluster.store, mount);

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { afterEach, expect, test } from 'vitest';
 import { cadenceOf, nextTime } from '../src/core/operations/cadence.ts';
 import { candidate, ideation, research } from './support/discovery.ts';
-import { SMALL } from './support/fleet.ts';
+import { SMALL } from './support/ideas.ts';
 import { DEFAULT_STAGES, gate } from './support/script.ts';
 import { everythingIn, expectRefusal, read, useWorld, write } from './support/world.ts';
 

@@ -7,7 +7,7 @@ import { signObject } from '../src/engine/codec.ts';
 import { findProgram } from '../src/system/programs.ts';
 import { openSigner } from '../src/system/signer.ts';
 import { autopilotRepo, task } from './support/autopilot.ts';
-import { SMALL } from './support/fleet.ts';
+import { quickRepo, SMALL } from './support/ideas.ts';
 import { DEFAULT_STAGES, gate, position } from './support/script.ts';
 import { expectRefusal, isAlive, read, useWorld, write } from './support/world.ts';
 
@@ -30,11 +30,14 @@ function endedAgo(id, days) {
 describe('gc', () => {
   test('removes what nothing needs, and keeps every record and all that can go on', async () => {
     const piloted = autopilotRepo(world, { a: DEFAULT_STAGES });
-    const [good, bad] = [world.repo({ config: SMALL }), world.repo({ config: { ...SMALL, verify: ['false'] } })];
+    const [good, bad] = [
+      quickRepo(world, { config: SMALL }),
+      quickRepo(world, { config: { ...SMALL, verify: ['false'] } }),
+    ];
     const [merged, failed, waiting, debate, unsentIdea, plan] = await Promise.all([
       good.implement(),
       bad.implement(),
-      world.repo({ config: SMALL }).implement({ flags: ['--stop-before', 'execute'] }),
+      quickRepo(world, { config: SMALL }).implement({ flags: ['--stop-before', 'execute'] }),
       world.json(DEBATE),
       good.propose('Later'),
       piloted.run([task('one')], ['--plan-only']),

@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { autopilotRepo, byTask, task, WRITE } from './support/autopilot.ts';
-import { SMALL } from './support/fleet.ts';
+import { quickRepo, SMALL } from './support/ideas.ts';
 import {
   draft,
   firstTime,
@@ -56,7 +56,7 @@ function cloneOf(repo, ...flags) {
 
 describe('a line', () => {
   test("keeps a person's commit apart from ours in a squash made elsewhere", async () => {
-    const repo = world.repo({ config: SMALL });
+    const repo = quickRepo(world, { config: SMALL });
     const { id, result } = await repo.implement();
     repo.git('checkout', result.branch);
     appendFileSync(join(repo.path, 'app.txt'), 'mine\n');
@@ -121,7 +121,7 @@ describe('a line', () => {
     const checked = draft(phase(1, 'app.txt', 'runner:verify=grep -q export app.txt'));
     world.provider('a', { draft: checked, execute: firstTime('a', 'echo wrong >>app.txt', add) });
     world.provider('b', { review: verdict('blocked') });
-    const repo = world.repo({
+    const repo = quickRepo(world, {
       config: { ...SMALL, max_repair_rounds: 1 },
       files: { 'app.txt': 'a first line\n'.repeat(20) },
     });

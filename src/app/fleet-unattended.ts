@@ -13,12 +13,21 @@ import type { Context } from './context.ts';
 import { atPart, type FleetCase, fleetFor, inFleetWords, withFleetCase } from './fleet-case.ts';
 import { type FleetDecisionOptions, startTargets } from './fleet-ideas.ts';
 import { startMerge } from './fleet-merge.ts';
-import { goOn, waitingMembers } from './fleet-resume.ts';
+import { resumeFleetIdea, waitingMembers } from './fleet-resume.ts';
 import { summarizeIdeas } from './ideas.ts';
 import { redact } from './new-job.ts';
 import type { RepoOption } from './repository.ts';
 import { isWatched, type Synced, syncIdeas } from './sync.ts';
-import { type BatchItem, forEachDue, isDue, type UnattendedOptions, whyNotDue, whyUnsigned } from './unattended.ts';
+import {
+  type BatchItem,
+  forEachDue,
+  isDue,
+  type UnattendedOptions,
+  waitsForRoom,
+  whyNoRoom,
+  whyNotDue,
+  whyUnsigned,
+} from './unattended.ts';
 
 /** Does `start` for each wanted idea of the fleet, unless `whyNot` has a reason. */
 function forEachOfFleet(
@@ -37,7 +46,10 @@ function forEachOfFleet(
   );
 }
 
-/** Implements every idea whose approval was signed here. One that waited goes on once a person has dealt with its target. */
+/**
+ * Implements every idea whose approval was signed here. One that waited goes on once a person has dealt with its target, or
+ * the day's cap has room for it.
+ */
 export function implementFleetApproved(
   context: Context,
   options: UnattendedOptions & Pick<FleetDecisionOptions, 'continueOnTargetFailure'>,
@@ -45,17 +57,18 @@ export function implementFleetApproved(
   const hasPausedRun = (subject: FleetCase): boolean => pausedRun(subject.gate.home, subject) !== undefined;
   async function whyNot(subject: FleetCase): Promise<string | undefined> {
     if (!hasPausedRun(subject)) return whyNotDue(subject);
-    const waits = (await waitingMembers(subject)).length > 0;
-    return waits ? `It waits for you: e3d-pilot ideas resume ${subject.idea.idea_id}` : whyUnsigned(subject);
+    const [first] = await waitingMembers(subject);
+    if (first && !waitsForRoom(subject.gate.home, first.member))
+      return `It waits for you: e3d-pilot ideas resume ${subject.idea.idea_id}`;
+    return whyUnsigned(subject) ?? (first && whyNoRoom(context, first.part.root));
   }
-  return forEachOfFleet(
-    context,
-    options,
-    (idea) => isDue(idea) || idea.status === 'implementing',
-    whyNot,
-    (subject) =>
-      hasPausedRun(subject) ? goOn(subject) : startTargets(subject, { ...options, id: subject.idea.idea_id }),
-  );
+  function start(subject: FleetCase): Promise<{ job_id?: string }> {
+    const { fleet, idea, actor } = subject;
+    return hasPausedRun(subject)
+      ? resumeFleetIdea(context, { fleet: fleet.file, id: idea.idea_id, actor })
+      : startTargets(subject, { ...options, id: idea.idea_id });
+  }
+  return forEachOfFleet(context, options, (idea) => isDue(idea) || idea.status === 'implementing', whyNot, start);
 }
 
 /** Merges every idea whose merge approval was signed here, one at a time, since they may share a repository. */

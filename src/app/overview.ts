@@ -16,6 +16,7 @@ import { budgetOf, type Totals, totalsOf } from '../spend/report.ts';
 import { Tally } from '../spend/tally.ts';
 import type { Context } from './context.ts';
 import { type InboxItem, inboxOf } from './inbox.ts';
+import { withPlacesOpen } from './places.ts';
 import { type RepoOption, repositoryFor } from './repository.ts';
 import { listSchedules, placeOf, type ScheduleView } from './schedules.ts';
 
@@ -126,7 +127,7 @@ export async function overview(context: Context, options: RepoOption): Promise<O
   const paths = new Set(places.map(pathOf));
   const isShown = (path: string | undefined): boolean => !narrowed || (path !== undefined && paths.has(path));
 
-  const inbox = await inboxOf(context, places);
+  const inbox = await inboxOf(await withPlacesOpen(context, places), places);
   const schedules = listSchedules(context).filter(({ repo, fleet }) => isShown(repo ?? fleet));
   const jobs = catalogOf(home).filter(({ repo, fleet }) => isShown(repo ?? fleet));
   const ids = new Set(jobs.map(({ id }) => id));

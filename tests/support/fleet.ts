@@ -2,9 +2,6 @@ import { join } from 'node:path';
 import { candidate, ideation, research } from './discovery.ts';
 import { write } from './world.ts';
 
-/** A config with the fewest calls that a run can have. */
-export const SMALL = { providers: { draft: 'a', negotiate: ['a'], review: ['b'] }, max_repair_rounds: 0 };
-
 export const IDEATING = { discover: research('a'), ideate: ideation('candidate-1', candidate(1, 'Streaks')) };
 
 /** A fleet file in a folder of its own, and the commands that take it. */

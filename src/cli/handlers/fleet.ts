@@ -21,6 +21,7 @@ import { describeRow, rowWentWrong, showItems, withFollowUp } from './batches.ts
 import { deciding, renderStatus } from './deciding.ts';
 import { type FollowOptions, follow, showDetached } from './follow.ts';
 import type { Handler } from './handler.ts';
+import { unlessPaused } from './paused.ts';
 
 const batchOf =
   (action: string): Handler<Omit<BatchOptions, 'action'> & FollowOptions> =>
@@ -31,11 +32,12 @@ export const fleetRun = batchOf('run');
 export const fleetImplementAll = batchOf('implement-approved');
 export const fleetSyncAll = batchOf('sync');
 
-export const fleetDiscover: Handler<FollowOptions> = async (context, options, [given]) => {
-  const fleet = fleetFor(context, { fleet: given }).file;
-  const { job_id, run_id } = await startDiscovery(context, { ...options, fleet, stage: 'all' });
-  return options.detach ? showDetached(job_id, options, { run_id }) : follow(context, job_id, options);
-};
+export const fleetDiscover: Handler<FollowOptions> = (context, options, [given]) =>
+  unlessPaused(options, { paused: true }, async () => {
+    const fleet = fleetFor(context, { fleet: given }).file;
+    const { job_id, run_id } = await startDiscovery(context, { ...options, fleet, stage: 'all' });
+    return options.detach ? showDetached(job_id, options, { run_id }) : follow(context, job_id, options);
+  });
 
 export const fleetShow: Handler = async (context, options, [id = '']) =>
   report(options, await showFleetIdea(context, { ...options, id }), renderFleetIdea);
@@ -64,11 +66,11 @@ export const fleetApproveMerge = deciding(approveFleetMerge, (result) => {
   return `${renderStatus(result)} The merge approval holds for:\n${table(heads)}`;
 });
 
-export const fleetImplementApproved: Handler = async (context, options) =>
-  showItems(options, await implementFleetApproved(context, options));
+export const fleetImplementApproved: Handler = (context, options) =>
+  unlessPaused(options, [], async () => showItems(options, await implementFleetApproved(context, options)));
 
-export const fleetMergeApproved: Handler = async (context, options) =>
-  showItems(options, await mergeFleetApproved(context, options));
+export const fleetMergeApproved: Handler = (context, options) =>
+  unlessPaused(options, [], async () => showItems(options, await mergeFleetApproved(context, options)));
 
 export const fleetSync: Handler<FollowOptions> = async (context, options, [id]) => {
   const synced = await syncFleetIdeas(context, { ...options, id });
