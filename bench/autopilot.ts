@@ -46,7 +46,7 @@ export async function twelve(rig: Rig): Promise<Figure[]> {
   return [
     {
       name: 'Autopilot: 12 tasks of 1, 2 and 3 s, 1 s reviews, 3 slots',
-      seconds: await sample(3, () => run(graph)),
+      amount: await sample(3, () => run(graph)),
       limit: 10,
       target: 12,
     },
@@ -79,7 +79,7 @@ export async function graphs(rig: Rig): Promise<Figure[]> {
   for (const graph of [10, 60, 500].map(randomGraph)) {
     figures.push({
       name: `Autopilot: a random graph of ${graph.length} tasks of 0.5 to 1.5 s, 0.5 s reviews`,
-      seconds: await run(graph),
+      amount: await run(graph),
       limit: lowerBound(graph, 0.5),
     });
   }
@@ -97,8 +97,8 @@ export async function overhead(rig: Rig): Promise<Figure[]> {
     const where = `${files.toLocaleString('en')} files`;
     const each = (long - short) / 20;
     figures.push(
-      { name: `Autopilot: overhead for each task, ${where}`, seconds: each },
-      { name: `Autopilot: overhead for each run, ${where}`, seconds: short - 3 * each },
+      { name: `Autopilot: overhead for each task, ${where}`, amount: each },
+      { name: `Autopilot: overhead for each run, ${where}`, amount: short - 3 * each },
     );
   }
   return figures;

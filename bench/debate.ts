@@ -23,7 +23,7 @@ export async function help(rig: Rig): Promise<Figure[]> {
     ours.push(await once([PILOT, '--help']));
   }
   return [
-    { name: '`--help` (limit: `node -e 0`)', seconds: median(ours), limit: median(bare), target: 2 * median(bare) },
+    { name: '`--help` (limit: `node -e 0`)', amount: median(ours), limit: median(bare), target: 2 * median(bare) },
   ];
 }
 
@@ -39,9 +39,9 @@ export async function debate(rig: Rig): Promise<Figure[]> {
   seat(rig, [1, 0.2, 0.6]);
   const uneven = await sample(3, run);
   return [
-    { name: 'Debate: 3 seats, 3 rounds and synthesis, 1 s calls', seconds: warm, limit: 4, target: 4.5 },
-    { name: 'The same with seats of 1, 0.2 and 0.6 s', seconds: uneven, limit: 4, target: 4.5 },
-    { name: 'What a cold engine with a new database adds', seconds: cold - warm, target: 2.5 },
+    { name: 'Debate: 3 seats, 3 rounds and synthesis, 1 s calls', amount: warm, limit: 4, target: 4.5 },
+    { name: 'The same with seats of 1, 0.2 and 0.6 s', amount: uneven, limit: 4, target: 4.5 },
+    { name: 'What a cold engine with a new database adds', amount: cold - warm, target: 2.5 },
   ];
 }
 
@@ -58,5 +58,5 @@ export async function crowd(rig: Rig): Promise<Figure[]> {
     if (state !== 'succeeded') throw new Error(reason);
   };
   const seconds = await sample(3, () => time(() => Promise.all(Array.from({ length: 100 }, one))));
-  return [{ name: '100 debates of 10 instant calls, submitted at once', seconds, target: 8 }];
+  return [{ name: '100 debates of 10 instant calls, submitted at once', amount: seconds, target: 8 }];
 }

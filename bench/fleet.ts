@@ -28,6 +28,11 @@ export async function fleet(rig: Rig): Promise<Figure[]> {
   // One provider takes 16 calls at once by default.
   const limit = Math.ceil((2 * REPOSITORIES) / 16);
   return [
-    { name: `Discover and ideate in ${REPOSITORIES} repositories, ${PARALLEL} at once`, seconds, limit, target: 20 },
+    {
+      name: `Discover and ideate in ${REPOSITORIES} repositories, ${PARALLEL} at once`,
+      amount: seconds,
+      limit,
+      target: 20,
+    },
   ];
 }

@@ -95,10 +95,10 @@ export async function hosted(rig: Rig): Promise<Figure[]> {
       added.push((await paidDebate(0)) - (without.at(-1) as number));
     }
     const figures: Figure[] = [
-      { name: 'A debate of 7 instant API calls over HTTP, without billing', seconds: median(without) },
+      { name: 'A debate of 7 instant API calls over HTTP, without billing', amount: median(without) },
       {
         name: 'What hosting adds to it: panel, quote, key, reserve, usage and finalize',
-        seconds: median(added),
+        amount: median(added),
         target: 0.15,
       },
     ];
@@ -106,7 +106,7 @@ export async function hosted(rig: Rig): Promise<Figure[]> {
       const all = await Promise.all(Array.from({ length: CALLERS }, (_, caller) => paidDebate(caller)));
       figures.push({
         name: `${CALLERS} paying callers at once, ${callSeconds} s calls: the 95th percentile`,
-        seconds: all.sort((one, other) => one - other)[Math.ceil(CALLERS * 0.95) - 1] as number,
+        amount: all.sort((one, other) => one - other)[Math.ceil(CALLERS * 0.95) - 1] as number,
         limit: 3 * callSeconds,
         target: 1.5 * 3 * callSeconds,
       });

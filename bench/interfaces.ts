@@ -118,12 +118,12 @@ async function atScale(rig: Rig, scale: number): Promise<Figure[]> {
   const scene = { rig, clock, ...(await workplace(rig, scale)) };
   for (let round = 0; round < ROUNDS; round++)
     for (const door of [throughCommands, throughEditor, throughDashboard]) await door(scene);
-  return [...times].map(([name, { samples, limit }]) => ({ name, seconds: median(samples), limit }));
+  return [...times].map(([name, { samples, limit }]) => ({ name, amount: median(samples), limit }));
 }
 
 /** Each feature through each interface that has it, at the usual size and at ten times that. */
 export async function interfaces(rig: Rig): Promise<Figure[]> {
   const usual = await atScale(rig, 1);
   const large = await withRig((other) => atScale(other, 10));
-  return usual.map((figure, at) => ({ ...figure, tenfold: large[at]?.seconds }));
+  return usual.map((figure, at) => ({ ...figure, tenfold: large[at]?.amount }));
 }

@@ -6,7 +6,7 @@ import { hosted } from './hosted.ts';
 import { interfaces } from './interfaces.ts';
 import { mcp } from './mcp.ts';
 import { withRig } from './measure.ts';
-import { waiting, weeks } from './operations.ts';
+import { idle, waiting, weeks } from './operations.ts';
 import { implement } from './pipeline.ts';
 import { ledger, provenance } from './records.ts';
 import { web } from './web.ts';
@@ -27,6 +27,7 @@ const BENCHMARKS = {
   hosted,
   interfaces,
 
+  idle,
   waiting,
   weeks,
 };
@@ -42,12 +43,12 @@ row(...HEADINGS);
 row(...HEADINGS.map(() => '---'));
 for (const [command, benchmark] of Object.entries(BENCHMARKS)) {
   if (wanted.length > 0 && !wanted.includes(command)) continue;
-  for (const { name, seconds, tenfold, limit, target, unit } of await withRig(benchmark)) {
-    const missed = target !== undefined && seconds > target ? ' (missed)' : '';
-    const ratios = [seconds, tenfold].flatMap((amount) => (limit && amount ? (amount / limit).toFixed(2) : []));
+  for (const { name, amount, tenfold, limit, target, unit } of await withRig(benchmark)) {
+    const missed = target !== undefined && amount > target ? ' (missed)' : '';
+    const ratios = [amount, tenfold].flatMap((each) => (limit && each ? (each / limit).toFixed(2) : []));
     row(
       name,
-      show(seconds, unit),
+      show(amount, unit),
       show(tenfold),
       show(limit),
       ratios.join(', '),

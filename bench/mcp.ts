@@ -13,7 +13,7 @@ export async function mcp(rig: Rig): Promise<Figure[]> {
   const warm = await sample(41, () => time(() => call('e3d_list_providers')));
   await close();
   return [
-    { name: 'MCP: launch, `initialize` and `tools/list`, engine down', seconds: cold, target: 0.6 },
-    { name: 'MCP `e3d_list_providers`, which probes two programs', seconds: warm, target: 0.05 },
+    { name: 'MCP: launch, `initialize` and `tools/list`, engine down', amount: cold, target: 0.6 },
+    { name: 'MCP `e3d_list_providers`, which probes two programs', amount: warm, target: 0.05 },
   ];
 }

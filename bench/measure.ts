@@ -5,8 +5,8 @@ import { makeScratch, PILOT, type Scratch, toolSettings } from '../scripts/scrat
 
 export interface Figure {
   name: string;
-  seconds: number;
-  /** Set for a figure that is not a time. */
+  amount: number;
+  /** Seconds, unless this is set. */
   unit?: string;
   /** The least that the models' own time allows, where there is such a thing. */
   limit?: number;

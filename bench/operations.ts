@@ -14,6 +14,7 @@ import { canonical } from '../src/system/digest.ts';
 import { namesIn, writeWhole } from '../src/system/files.ts';
 import { openHome } from '../src/system/home.ts';
 import { waitUntil } from '../src/system/liveness.ts';
+import { position, synthesis } from '../tests/support/script.ts';
 import { type Figure, type Rig, sample, time } from './measure.ts';
 
 const REPOSITORIES = 50;
@@ -28,7 +29,7 @@ function cpuSeconds(pid: number): number {
   return (Number(user) + Number(system)) / TICKS_A_SECOND;
 }
 
-const megabytes = (pid: number, field: 'VmRSS' | 'VmHWM'): number =>
+const megabytes = (pid: number, field: 'VmRSS' | 'VmHWM' | 'RssAnon'): number =>
   (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
 
 async function percentOfCore(pids: number[]): Promise<number[]> {
@@ -46,6 +47,22 @@ function proposed(rig: Rig, name: string): { repo: string; id: string }[] {
   });
   writeWhole(join(repo, '.e3d-pilot/events.jsonl'), `${events.map(canonical).join('\n')}\n`);
   return ids.map((id) => ({ repo, id }));
+}
+
+/** A minute after a debate, by when Node has given back what it no longer needs. */
+export async function idle(rig: Rig): Promise<Figure[]> {
+  for (const name of ['a', 'b']) rig.provider(name, `${position('Yes')}\n${synthesis('Yes')}`);
+  await rig.pilot(['debate', 'Which store?', '--providers', 'a,b']);
+  const status = JSON.parse(await rig.pilot(['engine', 'status', '--json']));
+  await sleep(60_000);
+  return ['server', 'worker'].flatMap((part) => [
+    { name: `The idle ${part}'s resident memory`, amount: megabytes(status[`${part}_pid`], 'VmRSS'), unit: 'MB' },
+    {
+      name: "Of that, what is not the program's own file",
+      amount: megabytes(status[`${part}_pid`], 'RssAnon'),
+      unit: 'MB',
+    },
+  ]);
 }
 
 /** Each idea is really approved, so that its workflow has taken a signal and waits at the next gate. */
@@ -68,22 +85,22 @@ export async function waiting(rig: Rig): Promise<Figure[]> {
   const many = `${ideas.length.toLocaleString('en')} ideas waiting`;
   const revoke = ({ repo, id } = { repo: '', id: '' }) => rig.pilot(['ideas', 'revoke', id], repo);
   return [
-    { name: "The worker's CPU, nothing waiting", seconds: idleWorker, unit: '%' },
-    { name: `The worker's CPU, ${many}`, seconds: busyWorker, unit: '%' },
-    { name: "The server's CPU, nothing waiting", seconds: idleServer, unit: '%' },
-    { name: `The server's CPU, ${many}`, seconds: busyServer, unit: '%' },
-    { name: `The worker's memory, ${many}`, seconds: megabytes(worker, 'VmRSS'), unit: 'MB', target: 500 },
+    { name: "The worker's CPU, nothing waiting", amount: idleWorker, unit: '%' },
+    { name: `The worker's CPU, ${many}`, amount: busyWorker, unit: '%' },
+    { name: "The server's CPU, nothing waiting", amount: idleServer, unit: '%' },
+    { name: `The server's CPU, ${many}`, amount: busyServer, unit: '%' },
+    { name: `The worker's memory, ${many}`, amount: megabytes(worker, 'VmRSS'), unit: 'MB', target: 500 },
     {
       name: "The worker's peak while they were approved",
-      seconds: megabytes(worker, 'VmHWM'),
+      amount: megabytes(worker, 'VmHWM'),
       unit: 'MB',
       target: 500,
     },
-    { name: `The server's memory, ${many}`, seconds: megabytes(server, 'VmRSS'), unit: 'MB' },
-    { name: `A decision, ${many}`, seconds: await sample(5, () => time(() => revoke(ideas.shift()))) },
+    { name: `The server's memory, ${many}`, amount: megabytes(server, 'VmRSS'), unit: 'MB' },
+    { name: `A decision, ${many}`, amount: await sample(5, () => time(() => revoke(ideas.shift()))) },
     {
       name: `\`status\`, ${many} in 50 repositories`,
-      seconds: await sample(5, () => time(() => rig.pilot(['status']))),
+      amount: await sample(5, () => time(() => rig.pilot(['status']))),
     },
   ];
 }
@@ -109,8 +126,8 @@ export async function weeks(rig: Rig): Promise<Figure[]> {
   const timed = (...args: string[]): Promise<number> => sample(5, () => time(() => rig.pilot(args)));
   const many = `${JOBS.toLocaleString('en')} finished jobs`;
   return [
-    { name: `\`jobs list\`, ${many}`, seconds: await timed('jobs', 'list') },
-    { name: `\`status\`, ${many}`, seconds: await timed('status') },
-    { name: `\`gc\` that finds nothing to remove, ${many}`, seconds: await timed('gc') },
+    { name: `\`jobs list\`, ${many}`, amount: await timed('jobs', 'list') },
+    { name: `\`status\`, ${many}`, amount: await timed('status') },
+    { name: `\`gc\` that finds nothing to remove, ${many}`, amount: await timed('gc') },
   ];
 }

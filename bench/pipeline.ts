@@ -51,8 +51,13 @@ export async function implement(rig: Rig): Promise<Figure[]> {
     });
     const files = `${size.toLocaleString('en')} files`;
     figures.push(
-      { name: `Discover, ideate, approve and implement: 13 calls of 1 s, ${files}`, seconds, limit: 6, target: 9 },
-      { name: `Approve the merge, and merge locally, ${files}`, seconds: median(merges) },
+      {
+        name: `Discover, ideate, approve and implement: 13 calls of 1 s, ${files}`,
+        amount: seconds,
+        limit: 6,
+        target: 9,
+      },
+      { name: `Approve the merge, and merge locally, ${files}`, amount: median(merges) },
     );
   }
   return figures;

@@ -71,17 +71,17 @@ export async function ledger(rig: Rig): Promise<Figure[]> {
   const timed = (runs: number, ...args: string[]): Promise<number> =>
     sample(runs, () => time(() => rig.pilot(['ideas', ...args], repo)));
   const figures: Figure[] = [
-    { name: '`ideas rebuild` with no derived files', seconds: await timed(1, 'rebuild'), target: 6 },
-    { name: '`ideas rebuild`', seconds: await timed(3, 'rebuild'), target: 6 },
-    { name: '`ideas verify`', seconds: await timed(1, 'verify') },
-    { name: '`ideas list`', seconds: await timed(5, 'list'), target: 0.6 },
-    { name: '`ideas list --json`', seconds: await timed(3, 'list', '--json') },
-    { name: '`ideas show`', seconds: await timed(5, 'show', first), target: 0.6 },
-    { name: '`ideas note`', seconds: await timed(5, 'note', first, 'More') },
+    { name: '`ideas rebuild` with no derived files', amount: await timed(1, 'rebuild'), target: 6 },
+    { name: '`ideas rebuild`', amount: await timed(3, 'rebuild'), target: 6 },
+    { name: '`ideas verify`', amount: await timed(1, 'verify') },
+    { name: '`ideas list`', amount: await timed(5, 'list'), target: 0.6 },
+    { name: '`ideas list --json`', amount: await timed(3, 'list', '--json') },
+    { name: '`ideas show`', amount: await timed(5, 'show', first), target: 0.6 },
+    { name: '`ideas note`', amount: await timed(5, 'note', first, 'More') },
   ];
   await rig.pilot(['engine', 'start']);
   const seconds = await sample(OPEN, () => timed(1, 'approve', ids.pop() as string));
-  figures.push({ name: '`ideas approve`', seconds, target: 0.6 });
+  figures.push({ name: '`ideas approve`', amount: seconds, target: 0.6 });
   return figures.map((figure) => ({ ...figure, name: `${figure.name} ${AMONG}` }));
 }
 
@@ -100,9 +100,9 @@ export async function provenance(rig: Rig): Promise<Figure[]> {
   );
   const megabytes = Math.round(Math.max(...readFileSync(peak, 'utf8').split(' ').map(Number)) / 1024);
   return [
-    { name: `\`provenance trace\` ${AMONG}`, seconds: await timed('provenance', 'trace', first), target: 0.6 },
-    { name: `\`why\` through a squash ${AMONG}`, seconds: await timed('why', 'app.txt:2'), target: 0.6 },
-    { name: `\`provenance export\` ${AMONG}`, seconds, target: 5 },
-    { name: 'Peak memory of that export', seconds: megabytes, unit: 'MB', target: 500 },
+    { name: `\`provenance trace\` ${AMONG}`, amount: await timed('provenance', 'trace', first), target: 0.6 },
+    { name: `\`why\` through a squash ${AMONG}`, amount: await timed('why', 'app.txt:2'), target: 0.6 },
+    { name: `\`provenance export\` ${AMONG}`, amount: seconds, target: 5 },
+    { name: 'Peak memory of that export', amount: megabytes, unit: 'MB', target: 500 },
   ];
 }

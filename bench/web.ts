@@ -21,7 +21,7 @@ export async function web(rig: Rig): Promise<Figure[]> {
     const figures: Figure[] = [];
     for (const [name, path] of Object.entries(pages)) {
       const seconds = await sample(15, () => time(() => get(path)));
-      figures.push({ name: `Dashboard: ${name}, among 10,000 ideas`, seconds, target: 0.15 });
+      figures.push({ name: `Dashboard: ${name}, among 10,000 ideas`, amount: seconds, target: 0.15 });
     }
     return figures;
   } finally {
