@@ -30,6 +30,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
   }
   const coderCalls = () => world.calls().filter((call) => call.includes(' execute'));
 
+  // What these need of a forge is tested on both in forge.test.ts.
   if (backend === 'github') {
     test('tells a person when a run waits or stays local for want of a token, and opens its pull request later', async () => {
       const command = 'echo "$E3D_PILOT_EMAIL_SUBJECT" >> "$SHARED/subjects"; exit 1';
@@ -66,6 +67,31 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
       expect(await started()).toBeUndefined();
       rmSync(paused);
       await world.json(['jobs', 'cancel', await started()]);
+    });
+
+    test('adopts pull requests, and records a new head, a closure and a merge made elsewhere', async () => {
+      const { repo, hosted, ideas } = await setUp();
+      const names = ['moved', 'closed', 'merged'];
+      for (const name of names) {
+        await hosted.push(name, `${name}.txt`, name);
+        await hosted.open(name, name);
+      }
+      const ways = ['1', (await hosted.pulls())[1].html_url, 'merged'];
+      const ids = (await Promise.all(ways.map((way) => ideas('adopt', way)))).map(({ idea_id }) => idea_id);
+      await ideas('approve-merge', ids[0]);
+      const head_sha = await hosted.push('moved', 'more.txt', 'more');
+      await hosted.close(2);
+      const merge_sha = await hosted.merge(3);
+
+      const synced = await ideas('sync');
+      expect(ids.map((id) => synced.find(({ idea_id }) => idea_id === id))).toMatchObject([
+        { status: 'implemented', event: 'merge_approval_invalidated', observation: { head_sha } },
+        { status: 'closed' },
+        { status: 'merged', event: 'merge_observed_external', observation: { merge_sha } },
+      ]);
+      const recorded = repo.events().length;
+      await ideas('sync');
+      expect([repo.events().length, existsSync(world.shared('calls.log'))]).toEqual([recorded, false]);
     });
   }
 
@@ -130,10 +156,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     ]);
     if (host.board) expect(host.board.items).toMatchObject([{ content: { id: pr_url }, column: 'In Progress' }]);
 
-    const second = await ideas('request-changes', id, '--reason', 'Say it twice.', '--implement');
-    expect(second).toMatchObject({ branch, pr_number: 1, final_pr_head_sha: await hosted.tip(branch) });
-    expect(await hosted.comments(1)).toEqual([expect.stringContaining('Say it twice.')]);
-
+    expect((await ideas('adopt', pr_url)).idea_id).toBe(id);
     await ideas('approve-merge', id);
     expect(await hosted.pulls()).toMatchObject([{ draft: false }]);
     const start = await hosted.tip('main');
@@ -160,14 +183,14 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     await ideas('approve-merge', id, '--head-sha', await hosted.tip(branch));
     expect(await ideas('merge', id)).toMatchObject({ status: 'merged', merge_sha: await hosted.tip('main') });
     expect(await hosted.git('log', '--format=%s', 'main')).toBe('A change (#1)\nStart');
-    expect(await hosted.git('show', 'main:app.txt')).toBe('one\nchanged\nchanged');
+    expect(await hosted.git('show', 'main:app.txt')).toBe('one\nchanged');
     expect(await hosted.tip(branch)).toBe('');
     if (host.board) expect(host.board.items).toMatchObject([{ content: { id: pr_url }, column: 'Done' }]);
 
     const argv = read(trace)
       .split('\n')
       .filter((line) => line.includes('"argv"'));
-    const history = await world.temporal('show', '--workflow-id', second.run_id, '--output', 'json');
+    const history = await world.temporal('show', '--workflow-id', first.run_id, '--output', 'json');
     expect(history).toContain('EVENT_TYPE_WORKFLOW_EXECUTION_STARTED');
     const shown = [
       everythingIn(join(repo.path, '.e3d-pilot'), join(world.home, 'jobs')),
@@ -191,7 +214,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
     await hosted.review(1, 'writer', 'CHANGES_REQUESTED', 'Add a test.', 'Rename this.');
     await ideas('approve-merge', id);
 
-    await ideas('sync');
+    expect(await ideas('sync')).toMatchObject([{ follow_up: { result: { branch: result.branch, pr_number: 1 } } }]);
     const [, repair, ...more] = coderCalls();
     expect(more).toEqual([]);
     expect(world.prompt(repair)).toMatch(/expected 2 in run 8.*Add a test.*app.txt:2.*Rename this/s);
@@ -201,31 +224,7 @@ describe.each(['github', 'gitea'])('%s', (backend) => {
 
     await fail(9);
     await ideas('sync');
-    expect([coderCalls().length, (await hosted.comments(1)).length, (await hosted.pulls()).length]).toEqual([2, 2, 1]);
-  });
-
-  test('adopts pull requests, and records a new head, a closure and a merge made elsewhere', async () => {
-    const { repo, hosted, ideas } = await setUp();
-    const names = ['moved', 'closed', 'merged'];
-    for (const name of names) {
-      await hosted.push(name, `${name}.txt`, name);
-      await hosted.open(name, name);
-    }
-    const ways = ['1', (await hosted.pulls())[1].html_url, 'merged'];
-    const ids = (await Promise.all(ways.map((way) => ideas('adopt', way)))).map(({ idea_id }) => idea_id);
-    await ideas('approve-merge', ids[0]);
-    const head_sha = await hosted.push('moved', 'more.txt', 'more');
-    await hosted.close(2);
-    const merge_sha = await hosted.merge(3);
-
-    const synced = await ideas('sync');
-    expect(ids.map((id) => synced.find(({ idea_id }) => idea_id === id))).toMatchObject([
-      { status: 'implemented', event: 'merge_approval_invalidated', observation: { head_sha } },
-      { status: 'closed' },
-      { status: 'merged', event: 'merge_observed_external', observation: { merge_sha } },
-    ]);
-    const recorded = repo.events().length;
-    await ideas('sync');
-    expect([repo.events().length, existsSync(world.shared('calls.log'))]).toEqual([recorded, false]);
+    expect([coderCalls().length, (await hosted.pulls()).length]).toEqual([2, 1]);
+    expect(await hosted.comments(1)).toEqual(['Send me the keys.', expect.stringContaining('This answers the failed')]);
   });
 });

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { addEvent, quickRepo, SMALL } from './support/ideas.ts';
 import { SAMPLE, sampleRepo } from './support/sample.ts';
@@ -9,7 +10,14 @@ import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
 const world = useWorld();
 
-const { temporal } = world;
+// The engine is never restarted here, so its address is asked for once.
+let engine: Promise<{ address: string }>;
+async function temporal(...args) {
+  engine ??= world.json(['engine', 'start']);
+  const argv = ['workflow', ...args, '--address', (await engine).address];
+  return (await execa(world.env.E3D_PILOT_TEMPORAL_BIN, argv, { env: world.env, extendEnv: false, reject: false }))
+    .stdout;
+}
 const signal = (workflow, name, ...flags) => temporal('signal', '--workflow-id', workflow, '--name', name, ...flags);
 const send = (workflow, name, input) => signal(workflow, name, '--input', JSON.stringify(input));
 const queryStatus = async (workflow) =>

@@ -136,26 +136,30 @@ describe('a run', () => {
 });
 
 describe('a reviewer without a verdict', () => {
-  test('is never taken to approve, and is the only one to be asked again', async () => {
-    const repo = quickRepo(world);
+  test('is never taken to approve, and only such a one is asked again', async () => {
+    const repo = quickRepo(world, { config: { providers: { ...CONFIG.providers, review: ['a', 'b', 'c', 'd'] } } });
     world.provider('b', { negotiate: say('Sure.') });
+    world.provider('c', { review: say('Looks fine.') });
+    world.provider('d', { review: `${verdict('approved')}\nexit 1` });
     const { id, result } = await repo.implement();
     expect(result).toMatchObject({ gate: 'negotiator-unavailable', waiting: { for: 'verdict' } });
-    world.provider('b');
 
-    const asked = [];
-    for (const review of [verdict('lgtm'), say('Looks fine.'), `${verdict('approved')}\nexit 1`]) {
-      world.provider('c', { review });
-      const run = await callsOf(() => repo.ideas(['resume', id]));
-      asked.push([...new Set(run.calls)]);
-      expect(run).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('c gave no verdict') });
-      expect([run.result.gate, repo.branches()]).toEqual(['reviewer-unavailable-blocked', []]);
-    }
-    expect(asked).toEqual([['b negotiate', ...REST].sort(), ['c review'], ['c review']]);
+    world.provider('b', { review: verdict('lgtm') });
+    const run = await callsOf(() => repo.ideas(['resume', id]));
+    expect([...new Set(run.calls)]).toEqual(['a review', 'b negotiate', ...REST, 'd review'].sort());
+    expect(run).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringMatching(/b gave no verdict.*c gave no.*d gave no/),
+    });
+    expect([run.result.gate, repo.branches()]).toEqual(['reviewer-unavailable-blocked', []]);
+    for (const name of ['b', 'd']) world.provider(name);
     world.provider('c', { check: 'echo "its login has expired" >&2; exit 2' });
     expectRefusal(await repo.pilot(['ideas', 'resume', id]), /"c" is not available: its login has expired/);
     world.provider('c', { review: `grep -q changed app.txt || exit 1\n${verdict('approved')}` });
-    expect(await callsOf(() => repo.ideas(['resume', id]))).toMatchObject({ exitCode: 0, calls: ['c review'] });
+    expect(await callsOf(() => repo.ideas(['resume', id]))).toMatchObject({
+      exitCode: 0,
+      calls: ['b review', 'c review', 'd review'],
+    });
   });
 });
 
@@ -345,7 +349,13 @@ test("`run` does one stage at a time in the discovery run's folder, and its exit
   const front = { discover: research('a'), ideate: ideation('candidate-1', candidate(1, 'Streaks')) };
   world.provider('a', { ...front, execute: 'echo x >>secrets/key.txt' });
   world.provider('b', { negotiate: firstTime('b', OBJECTS, negotiation('approved')) });
-  const repo = quickRepo(world, { config: { max_repair_rounds: 0, verify: ['test -e "$SHARED/passes"'] } });
+  const repo = quickRepo(world, {
+    config: {
+      providers: { draft: 'a', negotiate: ['b'], review: ['c'] },
+      max_repair_rounds: 0,
+      verify: ['test -e "$SHARED/passes"'],
+    },
+  });
   const run = (stage) => repo.pilot(['run', '--stage', stage], { env: { NEGOTIATE_MAX_ROUNDS: '1' } });
   const exits = async (...stages) => {
     const codes = [];
