@@ -32,7 +32,7 @@ async function findPull(forge: Forge, given: string, base: () => Promise<string>
     : (await forge.pulls(MOST_PULLS)).find(({ branch, state }) => branch === given && state === 'open');
   if (!pull) throw new UserError(`No open pull request has the branch "${oneLine(given)}". Give its number or URL.`);
   if (url && `${url}${number}`.toLowerCase() !== pull.url?.toLowerCase())
-    throw new UserError(`${oneLine(given)} is not in the repository that "origin" points to.`);
+    throw new UserError(`${oneLine(given)} is not in the repository of this checkout's remote.`);
   return pull;
 }
 

@@ -60,7 +60,7 @@ export class Pulls {
       : this.api.call<RawPull>(`GET ${PULL}`, { number }).catch(absentOn(404)));
     if (raw) return raw;
     const name = number === null ? `from ${branch}` : `#${number}`;
-    throw new UserError(`There is no pull request ${name} that the token may read. Check it, and the URL of origin.`);
+    throw new UserError(`There is no pull request ${name} that the token may read. Check it, and the remote's URL.`);
   }
 
   async numberOf(ref: PullRef): Promise<number> {

@@ -29,7 +29,7 @@ export async function observe(forge: Forge, known: PullTarget): Promise<Sighting
   const pull = await forge.pull(ref, known.head_sha || undefined);
   // A forge may forget the branch of a pull request that is over.
   if (pull.branch !== known.branch && pull.url !== known.pr_url)
-    throw new UserError(`${pull.url} is not ${pullName(known)}. Point "origin" at the repository that has it.`);
+    throw new UserError(`${pull.url} is not ${pullName(known)}. Point the remote at the repository that has it.`);
   const checks = pull.state === 'open' ? await forge.checks(pull.headSha) : [];
   const having = (state: Check['state']): number => checks.filter((check) => check.state === state).length;
   const target = { ...targetOf(known.repo, forge, pull), branch: known.branch };
