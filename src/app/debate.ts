@@ -117,7 +117,7 @@ async function seatsOf(
 /** By default only seats synthesize, so the question reaches no vendor that the user did not choose. */
 function synthesizersOf(context: Context, seats: string[], chosen = seats[0] as string): string[] {
   const fallback = debateSettings.synthesisFallback.read(context.env);
-  const others = { auto: seats, off: [] }[fallback] ?? providerList(fallback);
+  const others = /^auto$/i.test(fallback) ? seats : /^off$/i.test(fallback) ? [] : providerList(fallback);
   const all = [...new Set([chosen, ...others])];
   for (const spec of all) if (!seats.includes(spec)) usable(context, spec);
   return all;

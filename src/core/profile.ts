@@ -16,7 +16,7 @@ export const userConfigSchema = z.strictObject({
       z.string().regex(/^[a-z][a-z0-9-]*$/, 'expected a name of lowercase letters, digits and dashes'),
       z.strictObject({
         base_url: z.url({ protocol: /^https?$/ }),
-        model: z.string().optional(),
+        model: z.string().trim().optional(),
         api_key_env: z
           .string()
           .regex(/^[A-Z_][A-Z0-9_]*$/, 'expected the name of a variable, not the key itself')

@@ -8,7 +8,7 @@ import { closeJob } from '../jobs/close.ts';
 import type { Job } from '../jobs/job.ts';
 import { newEvent } from '../ledger/identity.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import { writeDebateFiles } from './files.ts';
+import { appendDecision, writeDebateFiles } from './files.ts';
 import { type DebateResult, debateResult, type SpokenTurn, spokenTurns } from './result.ts';
 
 export interface DebateOutcome {
@@ -42,6 +42,7 @@ export function closeDebate(
     try {
       writeDebateFiles(job, request, record, summary, turns);
       await recordOnIdea(job, request, summary);
+      appendDecision(job);
     } catch (error) {
       summary.warnings.push(
         `The debate could not be filed where asked (${rootMessage(error)}). It is in ${job.path()}.`,

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { verdictText } from '../core/debate/result.ts';
 import type { DebateRecord, DebateRequest } from '../core/debate/types.ts';
 import { debateSettings } from '../core/settings.ts';
-import { paragraphs, timestamp } from '../core/text.ts';
+import { paragraphs, plain, timestamp } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { sha256 } from '../system/digest.ts';
 import { namesIn } from '../system/files.ts';
@@ -16,7 +16,7 @@ function transcriptOf(request: DebateRequest, result: DebateResult, turns: Spoke
   return paragraphs(
     '# Debate',
     `**Prompt version:** ${request.promptVersion}`,
-    `**Question:** ${unforged(request.question)}`,
+    `**Question:** ${unforged(plain(request.question))}`,
     request.attachments.length > 0 && `**Attached:** ${request.attachments.map(({ name }) => name).join(', ')}`,
     ...result.warnings.map((warning) => `**Note:** ${warning}`),
     ...turns.map(({ round, provider, text }) => `## Round ${round} -- ${provider}\n\n${unforged(text)}`),
@@ -61,7 +61,6 @@ export function writeDebateFiles(
   result: DebateResult,
   turns: SpokenTurn[],
 ): void {
-  const log = decisionLog(job, request, record, result);
   const {
     seats_requested,
     seats_answered,
@@ -81,7 +80,7 @@ export function writeDebateFiles(
     consensus_note,
   };
   const json = {
-    'decision-log.json': log,
+    'decision-log.json': decisionLog(job, request, record, result),
     'seats.json': { schema: 1, ...seats, synthesis_ok: result.final_answer !== '', labels: request.labels },
     'seat-models.json': result.models,
     'web-search.json': result.web_search,
@@ -103,9 +102,12 @@ export function writeDebateFiles(
         filter: (path) => !path.endsWith('.json'),
       });
   }
+}
+
+/** Adds the decision log that was just written to the user's running one, if they keep one. */
+export function appendDecision(job: Job): void {
   const shared = debateSettings.decisionLog.read(job.env);
-  if (shared) {
-    mkdirSync(dirname(shared), { recursive: true });
-    appendFileSync(shared, `${JSON.stringify(log)}\n`);
-  }
+  if (!shared) return;
+  mkdirSync(dirname(shared), { recursive: true });
+  appendFileSync(shared, `${JSON.stringify(job.readJson('decision-log.json'))}\n`);
 }
