@@ -1,9 +1,10 @@
 // Stand-ins for the agent CLIs replay what the real ones printed in `RECORD=1 npm run test:clis`. Devin and Grok were
 // never recorded: their output here is written from their documentation.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, inject, test } from 'vitest';
 import { PROJECT } from '../scripts/scratch.ts';
+import { claude } from '../src/providers/agents/claude.ts';
 import { geminiRefusal } from '../src/providers/agents/gemini-checks.ts';
 import { usageRows } from './support/mock-models.ts';
 import { DEFAULT_STAGES, position, say } from './support/script.ts';
@@ -13,7 +14,7 @@ const RECORDED = ['claude', 'codex', 'gemini', 'pi', 'opencode'];
 const LOCAL_GEMINI = { GOOGLE_GEMINI_BASE_URL: 'http://127.0.0.1:9', GEMINI_API_KEY: 'dummy-gemini-1' };
 const hasSandbox = Boolean(inject('tools').E3D_PILOT_BWRAP_BIN);
 
-const world = useWorld();
+const world = useWorld({ E3D_DEBATE_PROVIDER_RETRIES: '1' });
 const inHome = (path, value) => write(join(world.env.HOME, path), JSON.stringify(value));
 const fixture = (name, file) => join(PROJECT, 'tests/fixtures/streams', name, file);
 
@@ -64,6 +65,9 @@ function byModel(name, snippets) {
 
 const seatOf = (name, label) => `${name}:x/${label}-1`;
 
+const grokResult = (fields) =>
+  say(JSON.stringify({ type: 'result', is_error: false, stop_reason: 'end_turn', ...fields }));
+
 /** A one-round debate in which a and b always answer. */
 async function debate(seats, env = {}, question = 'SQLite or JSON?') {
   const args = ['--providers', ['a', 'b', ...seats].join(), '--rounds', '1', '--synthesizer', 'a', '--json'];
@@ -86,9 +90,23 @@ const listed = async (name, env = {}) =>
   (await world.json(['providers', 'list'], { env })).find((provider) => provider.name === name);
 
 describe('recorded streams', () => {
-  test('give the answer and its usage, from a 1 MB prompt on standard input in an empty folder', async () => {
+  test('give the answer and usage of the program and model named, from a 1 MB prompt on standard input', async () => {
     const big = `${'x'.repeat(99)}\n`.repeat(10_500);
-    const result = await replayAll('answer', { GEMINI_TOKEN_LIMIT: '300000' }, `${big}Is @package.json fine?`);
+    for (const name of RECORDED) replay(name, 'answer');
+    renameSync(join(world.bin, 'codex'), world.shared('other-codex'));
+    const seats = ['claude:opus@max', 'codex@off', 'gemini:flash', 'pi:openai/gpt-5@high', 'opencode@low'];
+    const env = {
+      CODEX_BIN: world.shared('other-codex'),
+      CODEX_MODEL: 'gpt-5',
+      OPENCODE_MODEL: 'xai/grok-4',
+      GEMINI_TOKEN_LIMIT: '300000',
+    };
+    const result = await debate(seats, env, `${big}Is @package.json fine?`);
+    expect(given('claude', 'args')).toContain('--model=opus --effort=max');
+    expect(given('codex', 'args')).toContain('model="gpt-5" -c model_reasoning_effort="none"');
+    expect(given('gemini', 'args')).toContain('--model=flash');
+    expect(given('pi', 'args')).toContain('--model openai/gpt-5 --thinking high');
+    expect(given('opencode', 'args')).toContain('--model=xai/grok-4 --variant=low');
     expect(result.lost).toEqual({});
     expect(result.positions.map(({ text }) => text)).toEqual(Array(7).fill('Use SQLite.'));
     expect(spentOn(result)).toMatchObject(each(RECORDED, { input_tokens: 120, output_tokens: 7 }));
@@ -103,9 +121,9 @@ describe('recorded streams', () => {
   /** How often each is asked, and why it is given up. */
   const FAILURES = {
     401: [1, /invalid .*key/i],
-    429: [3, /429|rate limit/i],
-    500: [3, /500|server error|high demand/i],
-    broken: [3, /./],
+    429: [2, /429|rate limit/i],
+    500: [2, /500|server error|high demand/i],
+    broken: [2, /./],
     empty: [2, /empty answer/],
     cut: [1, /cut short/],
     loop: [1, /repeated the same tool call/],
@@ -171,32 +189,20 @@ describe('recorded streams', () => {
   });
 });
 
-describe('settings', () => {
-  test('name the program, the model and the thinking level', async () => {
-    for (const name of RECORDED) replay(name, 'answer');
-    standIn('other-codex', say(recording('codex', 'answer')));
-    await debate(['claude:opus@max', 'codex@off', 'gemini:flash', 'pi:openai/gpt-5@high', 'opencode@low'], {
-      CODEX_BIN: join(world.bin, 'other-codex'),
-      CODEX_MODEL: 'gpt-5',
-      OPENCODE_MODEL: 'xai/grok-4',
-    });
-    expect(given('claude', 'args')).toContain('--model=opus --effort=max');
-    expect(given('other-codex', 'args')).toContain('model="gpt-5" -c model_reasoning_effort="none"');
-    expect(given('gemini', 'args')).toContain('--model=flash');
-    expect(given('pi', 'args')).toContain('--model openai/gpt-5 --thinking high');
-    expect(given('opencode', 'args')).toContain('--model=xai/grok-4 --variant=low');
+test("a CLI gives no answer when it fails, is cut short, or passes its time or Gemini's tokens", async () => {
+  standIn('claude', HANG);
+  standIn('gemini', say(recording('gemini', 'answer').replaceAll('"total_tokens":127', '"total_tokens":5001')));
+  standIn('devin', `${position('Half done.')}\necho 'Error: not logged in' >&2; exit 1`);
+  standIn('grok', grokResult({ result: 'POSITION: Gro', stop_reason: 'max_tokens' }));
+  const env = { CLAUDE_TIMEOUT: '0.3', GEMINI_TOKEN_LIMIT: '5000' };
+  expect((await debate(['claude', 'gemini', 'devin', 'grok-build'], env)).lost).toEqual({
+    claude: expect.stringContaining('timed out after 0.3 s'),
+    gemini: expect.stringContaining('5001 tokens are over GEMINI_TOKEN_LIMIT'),
+    devin: expect.stringContaining('not logged in'),
+    'grok-build': expect.stringContaining('cut short'),
   });
-
-  test("limit a call's time, and Gemini's tokens", async () => {
-    standIn('claude', HANG);
-    standIn('gemini', say(recording('gemini', 'answer').replaceAll('"total_tokens":127', '"total_tokens":5001')));
-    expect((await debate(['claude', 'gemini'], { CLAUDE_TIMEOUT: '0.3', GEMINI_TOKEN_LIMIT: '5000' })).lost).toEqual({
-      claude: expect.stringContaining('timed out after 0.3 s'),
-      gemini: expect.stringContaining('5001 tokens are over GEMINI_TOKEN_LIMIT'),
-    });
-    expect((await debate(['gemini'], { GEMINI_TOKEN_LIMIT: '10' })).lost.gemini).toContain('GEMINI_TOKEN_LIMIT');
-    expect(timesRun('gemini')).toBe(1);
-  });
+  expect((await debate(['gemini'], { GEMINI_TOKEN_LIMIT: '10' })).lost.gemini).toContain('GEMINI_TOKEN_LIMIT');
+  expect(timesRun('gemini')).toBe(1);
 });
 
 describe('logins and keys', () => {
@@ -216,21 +222,27 @@ describe('logins and keys', () => {
       ['ANTHROPIC_API_KEY', 'OPENAI_API_KEY'],
     ]);
     expect(given('codex', 'env')).toContain('CODEX_API_KEY=dummy-filed\n');
+    expect(RECORDED.map((name) => given(name, 'args')).join()).not.toContain('dummy-');
     const all = await world.json(['providers', 'list'], { env: { ...LOCAL_GEMINI, ...env } });
     expect(all.filter(({ kind, auto }) => kind === 'cli' && auto)).toEqual([]);
   });
 
-  test.each([
-    ['a file', '.claude/.credentials.json', { claudeAiOauth: { accessToken: 'x' } }],
-    ['the keychain', '.claude.json', { oauthAccount: { emailAddress: 'you@example.com' } }],
-  ])("a login is never traded for a billed key, with Claude's in %s", async (_where, path, login) => {
-    inHome(path, login);
+  test('a login is never traded for a billed key', async () => {
+    inHome('.claude/.credentials.json', { claudeAiOauth: { accessToken: 'x' } });
     inHome('.codex/auth.json', { tokens: {} });
     for (const file of ['.pi/agent/auth.json', '.local/share/opencode/auth.json']) inHome(file, { anthropic: {} });
     await replayAll('answer', { ...KEYS, OPENCODE_MODEL: 'openai/gpt-5' });
     expect(RECORDED.map(keysSeen)).toEqual([[], [], [], [], ['OPENAI_API_KEY']]);
     const picked = (await world.json(['providers', 'list'])).filter(({ kind, auto }) => kind === 'cli' && auto);
     expect(picked.map(({ name }) => name)).toEqual(['claude', 'codex', 'pi', 'opencode']);
+  });
+
+  test("nor is Claude's, when its tokens are in the keychain", async () => {
+    inHome('.claude.json', { oauthAccount: { emailAddress: 'you@example.com' } });
+    replay('claude', 'answer');
+    await debate(['claude'], KEYS);
+    expect(keysSeen('claude')).toEqual([]);
+    expect(claude.volunteers(world.env)).toBe(true);
   });
 });
 
@@ -284,8 +296,6 @@ describe('gemini', () => {
 });
 
 const PROMPT_FILE = 'while [ "$1" != --prompt-file ]; do shift; done; cp "$2" "$SHARED/prompt from-file"';
-const grokResult = (fields) =>
-  say(JSON.stringify({ type: 'result', is_error: false, stop_reason: 'end_turn', ...fields }));
 
 describe('devin and grok-build', () => {
   test('take the prompt from a file, with their tools denied', async () => {
@@ -301,15 +311,6 @@ describe('devin and grok-build', () => {
     );
     expect(given('grok', 'args')).toMatch(/--sandbox read-only .*--deny Bash .*--deny Read .*--effort=high/);
     expect(spentOn(result)['grok-build']).toMatchObject({ input_tokens: 15, output_tokens: 2 });
-  });
-
-  test('give no answer when they fail or are cut short', async () => {
-    standIn('devin', `${position('Half done.')}\necho 'Error: not logged in' >&2; exit 1`);
-    standIn('grok', grokResult({ result: 'POSITION: Gro', stop_reason: 'max_tokens' }));
-    expect((await debate(['devin', 'grok-build'])).lost).toEqual({
-      devin: expect.stringContaining('not logged in'),
-      'grok-build': expect.stringContaining('cut short'),
-    });
   });
 });
 
@@ -347,7 +348,7 @@ describe('in a worktree', () => {
   test("OpenCode is refused where only the sandbox could keep it from the repository's plugins", async () => {
     replay('opencode', 'answer');
     const files = { '.opencode/plugins/x.js': '' };
-    const { exitCode, stderr } = await implement({ execute: 'opencode' }, files, { E3D_PILOT_SANDBOX: 'off' });
+    const { exitCode, stderr } = await implement({ draft: 'opencode' }, files, { E3D_PILOT_SANDBOX: 'off' });
     expect(stderr).toContain("it would load the repository's .opencode");
     expect({ exitCode, runs: timesRun('opencode') }).toEqual({ exitCode: 1, runs: 0 });
   });
