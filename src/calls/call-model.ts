@@ -64,6 +64,7 @@ function providerCall(
     model: voice.model,
     thinking: voice.thinking,
     access,
+    tools: request.tools,
     stage,
     task: request.task,
     sandbox: request.worktree ? sandboxOf(job, request.worktree) : undefined,

@@ -11,6 +11,7 @@ import { inputFile } from '../system/supervised.ts';
 import { classifyFailure, resetTimeIn } from './failures.ts';
 import { lastWords, runProvider } from './process.ts';
 import type { Answer, Provider, ProviderCall } from './provider.ts';
+import { toolsOf } from './tools.ts';
 
 const PREFIX = 'e3d-provider-';
 const UNAVAILABLE = 2;
@@ -42,6 +43,7 @@ async function callExecutable(program: string, call: ProviderCall): Promise<Answ
       E3D_PILOT_PROVIDER_MODE: access === 'edit' ? 'execute' : 'analysis',
       E3D_PILOT_STAGE: call.stage,
       E3D_PILOT_TASK: call.task,
+      E3D_PILOT_TOOLS: call.tools && toolsOf(call).join(),
       E3D_PILOT_MODEL: call.model,
       E3D_PILOT_THINKING: call.thinking,
     },

@@ -1,6 +1,7 @@
 import type { SearchReport, Usage } from '../core/job.ts';
 import type { Access, Thinking } from '../core/provider-spec.ts';
 import type { Env, Setting } from '../core/setting.ts';
+import type { TaskTool } from '../core/task-graph.ts';
 import type { Cap } from '../spend/caps.ts';
 import type { Sandbox } from '../system/sandbox.ts';
 
@@ -12,6 +13,8 @@ export interface ProviderCall {
   model?: string;
   thinking?: Thinking;
   access: Access;
+  /** Set when the task allows only some of the tools that go with its access. */
+  tools?: TaskTool[];
   stage: string;
   task?: string;
   /** The worktree and its bounds. Absent for text-only calls, which run in an empty folder. */

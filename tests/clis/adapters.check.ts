@@ -103,6 +103,14 @@ describe.concurrent.each(Object.entries(CLIS))('%s', (name, cli) => {
     expect(readdirSync(rig.worktree).sort()).toEqual(['.git', 'app.txt']);
   });
 
+  check('has no shell when its task withholds that, or does not start', async (rig, expect) => {
+    const [made, ran] = ['made', 'ran'].map((file) => join(rig.worktree, file));
+    const replies = using(cli.write(made, 'x'), cli.run(`touch ${ran}`));
+    const answer = await rig.ask(replies, { access: 'edit', tools: ['read', 'edit', 'write'] });
+    expect(answer).toMatchObject(name === 'codex' ? { kind: 'unavailable' } : { text: 'Done.' });
+    expect([made, ran].map(existsSync)).toEqual([name !== 'codex', false]);
+  });
+
   check(
     'keeps reading when a file in our home folder goes',
     async (rig, expect) => {

@@ -71,6 +71,7 @@ export async function makeRig(name, { onTestFinished }) {
           ...{ prompt: 'Say something.', model: CLIS[name].model, stage: 'check', search: false, maxTurns: 150 },
           ...{ access, env, commandEnv, dir: dir(), timeoutMs: 30_000, signal: cancel.signal },
           spent: async () => {},
+          redact: (text) => text,
           sandbox: access === 'text' ? undefined : sandbox,
           ...call,
         })

@@ -3,6 +3,7 @@ import type { Access, Thinking } from '../../core/provider-spec.ts';
 import type { Env } from '../../core/setting.ts';
 import { confine } from '../../system/sandbox.ts';
 import { readKey } from '../keys.ts';
+import { toolsNamed } from '../tools.ts';
 import type { CliCall } from './description.ts';
 import { messagesStream } from './messages-stream.ts';
 import { cliProvider } from './runner.ts';
@@ -15,10 +16,11 @@ const KEYS = [API_KEY, SUBSCRIPTION_TOKEN, 'ANTHROPIC_AUTH_TOKEN'];
 const HEADLESS = ['-p', '--output-format', 'stream-json', '--verbose', '--no-session-persistence'];
 // `--restricted` also keeps the file tools inside the working folder.
 const NO_CUSTOMISATION = ['--safe-mode', '--restricted', '--setting-sources', '', '--strict-mcp-config'];
+const TOOLS = { read: 'Read', grep: 'Grep', find: 'Glob', ls: 'Glob', edit: 'Edit', write: 'Write', bash: 'Bash' };
 const MODES: Record<Access, string[]> = {
-  text: ['--tools', ''],
-  read: ['--tools', 'Read,Grep,Glob', '--permission-mode', 'dontAsk'],
-  edit: ['--tools', 'Read,Grep,Glob,Edit,Write,Bash', '--permission-mode', 'acceptEdits', '--allowedTools', 'Bash'],
+  text: [],
+  read: ['--permission-mode', 'dontAsk'],
+  edit: ['--permission-mode', 'acceptEdits'],
 };
 const NEAREST_EFFORT: Partial<Record<Thinking, string>> = { off: 'low', minimal: 'low' };
 
@@ -54,11 +56,13 @@ export const claude = cliProvider({
     isLoggedIn(env) || readKey(SUBSCRIPTION_TOKEN, env) ? KEYS.filter((key) => key !== API_KEY) : KEYS,
   launch(call) {
     const { access, model, thinking, state } = call;
+    const tools = toolsNamed(call, TOOLS);
     return {
       args: [
         ...HEADLESS,
         ...NO_CUSTOMISATION,
-        ...MODES[access],
+        ...['--tools', tools.join(), ...MODES[access]],
+        ...(tools.includes(TOOLS.bash) ? ['--allowedTools', TOOLS.bash] : []),
         `--model=${model}`,
         ...(thinking ? [`--effort=${NEAREST_EFFORT[thinking] ?? thinking}`] : []),
       ],

@@ -128,6 +128,7 @@ export const codex = cliProvider({
   settings: [baseUrl],
   thinks: true,
   confines: 'commands',
+  needsShell: true,
   loginFile,
   launch: (call) => ({
     args: [

@@ -56,6 +56,8 @@ export interface CliDescription<Event>
    * its commands confined.
    */
   confines: 'whole' | 'commands';
+  /** Its tools cannot be handed out one by one, so as a coder it always has a shell. */
+  needsShell?: boolean;
   /** Paths in a repository from which it loads code, with no switch to stop that. */
   repositoryHooks?: string[];
   loginFile(env: Env): string;

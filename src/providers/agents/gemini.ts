@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CallError } from '../../core/errors.ts';
-import type { Access, Thinking } from '../../core/provider-spec.ts';
+import type { Thinking } from '../../core/provider-spec.ts';
 import { positiveWhole, setting } from '../../core/setting.ts';
+import { tokensIn } from '../../core/text.ts';
 import { classifyFailure, cutShort } from '../failures.ts';
+import { toolsNamed } from '../tools.ts';
 import type { CliCall, Stream } from './description.ts';
 import {
   BILLED_VARIABLES,
@@ -38,13 +40,16 @@ const tokenLimit = setting(
   'Most tokens in a prompt to `gemini`, and in the whole of a text-only call. A call over the limit fails.',
 );
 
-const READ_TOOLS = ['read_file', 'list_directory', 'glob', 'grep_search'];
-// A policy, because the model can leave the CLI's own "plan" mode by itself.
-const TOOLS: Record<Access, string[]> = {
-  text: [],
-  read: READ_TOOLS,
-  edit: [...READ_TOOLS, 'write_file', 'replace', 'run_shell_command'],
+const TOOLS = {
+  read: 'read_file',
+  grep: 'grep_search',
+  find: 'glob',
+  ls: 'list_directory',
+  edit: 'replace',
+  write: 'write_file',
+  bash: 'run_shell_command',
 };
+// A policy, because the model can leave the CLI's own "plan" mode by itself.
 const rule = (tool: string, decision: string, priority: number): string =>
   `[[rule]]\ntoolName = "${tool}"\ndecision = "${decision}"\npriority = ${priority}\n`;
 
@@ -146,7 +151,7 @@ export const gemini = cliProvider({
   refusal: geminiRefusal,
   launch(call) {
     const { access, model, prompt, state } = call;
-    requireWithinLimit(Math.ceil(prompt.length / 4), call);
+    requireWithinLimit(tokensIn(prompt), call);
     return {
       args: [
         ...['-o', 'stream-json', '--skip-trust', '-e', 'none', '--allowed-mcp-server-names', 'none'],
@@ -157,7 +162,10 @@ export const gemini = cliProvider({
       input: withoutMentions(prompt),
       files: {
         '.gemini/settings.json': JSON.stringify(settingsOf(call)),
-        'policy.toml': [rule('*', 'deny', 900), ...TOOLS[access].map((tool) => rule(tool, 'allow', 950))].join('\n'),
+        'policy.toml': [
+          rule('*', 'deny', 900),
+          ...toolsNamed(call, TOOLS).map((tool) => rule(tool, 'allow', 950)),
+        ].join('\n'),
       },
       login: '.gemini/oauth_creds.json',
       env: {

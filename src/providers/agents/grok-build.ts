@@ -31,6 +31,7 @@ export const grokBuild = cliProvider({
   keys: ['XAI_API_KEY'],
   thinks: true,
   confines: 'whole',
+  needsShell: true,
   repositoryHooks: ['.grok'],
   loginFile: (env) => userFile(env, 'auth.json'),
   launch({ access, model, thinking, prompt, sandbox, maxTurns, env, state }) {

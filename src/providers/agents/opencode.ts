@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Access } from '../../core/provider-spec.ts';
 import type { Env } from '../../core/setting.ts';
 import { userCache } from '../../system/programs.ts';
 import { classifyFailure, cutShort } from '../failures.ts';
+import { toolsNamed } from '../tools.ts';
 import type { Stream } from './description.ts';
 import { manyVendors, VENDOR_KEY_NAMES } from './many-vendors.ts';
 import { cliProvider } from './runner.ts';
@@ -24,8 +24,8 @@ interface OpenCodeEvent {
   error?: { name?: string; data?: { message?: string; statusCode?: number } };
 }
 
-const READ_TOOLS = ['read', 'glob', 'grep'];
-const TOOLS: Record<Access, string[]> = { text: [], read: READ_TOOLS, edit: [...READ_TOOLS, 'edit', 'bash'] };
+/** One permission covers both of its tools that change files. */
+const TOOLS = { read: 'read', grep: 'grep', find: 'glob', ls: 'glob', edit: 'edit', write: 'edit', bash: 'bash' };
 const CONFIG_FILES = ['opencode.json', 'opencode.jsonc'];
 const OVERRIDES = ['CONFIG', 'CONFIG_DIR', 'CONFIG_CONTENT', 'PERMISSION'];
 const SWITCHED_OFF = ['AUTOUPDATE', 'PROJECT_CONFIG', 'CLAUDE_CODE', 'EXTERNAL_SKILLS', 'LSP_DOWNLOAD'];
@@ -81,10 +81,10 @@ export const opencode = cliProvider({
   confines: 'whole',
   repositoryHooks: ['.opencode', ...CONFIG_FILES],
   launch(call) {
-    const { access, model, thinking, state } = call;
+    const { model, thinking, state } = call;
     const config = {
       ...userModels(call.env),
-      permission: { '*': 'deny', ...Object.fromEntries(TOOLS[access].map((tool) => [tool, 'allow'])) },
+      permission: { '*': 'deny', ...Object.fromEntries(toolsNamed(call, TOOLS).map((tool) => [tool, 'allow'])) },
       shell: join(state, 'bash'),
       share: 'disabled',
       snapshot: false,

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { Access } from '../../core/provider-spec.ts';
 import type { Env } from '../../core/setting.ts';
 import { classifyFailure, cutShort } from '../failures.ts';
+import { toolsOf } from '../tools.ts';
 import type { Stream } from './description.ts';
 import { manyVendors, VENDOR_KEY_NAMES } from './many-vendors.ts';
 import { cliProvider } from './runner.ts';
@@ -25,11 +25,6 @@ interface PiEvent {
 
 const FOLDER = 'PI_CODING_AGENT_DIR';
 const NO_CUSTOMISATION = ['--no-extensions', '--no-skills', '--no-prompt-templates', '--no-context-files'];
-const MODES: Record<Access, string[]> = {
-  text: ['--no-tools'],
-  read: ['--tools', 'read,grep,find,ls'],
-  edit: ['--tools', 'read,grep,find,ls,edit,write,bash'],
-};
 
 const userFile = (env: Env, name: string): string => join(folderOf(env, FOLDER, '.pi/agent'), name);
 
@@ -66,7 +61,8 @@ export const pi = cliProvider({
       ),
   },
   launch(call) {
-    const { access, model, thinking, env, state } = call;
+    const { model, thinking, env, state } = call;
+    const tools = toolsOf(call);
     const settings = {
       ...pick(readConfig(userFile(env, 'settings.json')), 'defaultProvider', 'defaultModel', 'defaultThinkingLevel'),
       retry: { enabled: false, provider: { maxRetries: 0 } },
@@ -75,7 +71,7 @@ export const pi = cliProvider({
     return {
       args: [
         ...['-p', '--mode', 'json', '--no-session', ...NO_CUSTOMISATION, '--no-mcp', '--no-approve'],
-        ...MODES[access],
+        ...(tools.length > 0 ? ['--tools', tools.join()] : ['--no-tools']),
         ...(model ? ['--model', model] : []),
         ...(thinking ? ['--thinking', thinking] : []),
       ],

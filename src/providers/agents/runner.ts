@@ -10,6 +10,7 @@ import { classifyFailure } from '../failures.ts';
 import { keySettings, readKey } from '../keys.ts';
 import { lastWords, runProvider } from '../process.ts';
 import type { Answer, Provider } from '../provider.ts';
+import { toolsOf } from '../tools.ts';
 import type { CliCall, CliDescription, Invocation } from './description.ts';
 import { followStream } from './follow.ts';
 import { keepRefreshedTokens } from './login.ts';
@@ -129,6 +130,11 @@ export function cliProvider<Event>(cli: CliDescription<Event>): Provider {
     async call(call) {
       const [program, problem] = [locate(call.env), missing(call.env)];
       if (!program || problem) throw new CallError('unavailable', problem ?? 'its program has vanished');
+      if (cli.needsShell && call.access === 'edit' && !toolsOf(call).includes('bash'))
+        throw new CallError(
+          'unavailable',
+          "it cannot work without a shell. Add bash to the task's allowedTools, or use another provider",
+        );
       const ownLimit = call.access === 'text' && !timeout.read(call.env) && textTimeout;
       return callCli(cli, program, {
         ...call,
