@@ -33,7 +33,7 @@ test('through a restart, five runs share one cap, and a quota is waited out with
   await Promise.all(capped.map((run) => hasSaid(run, 'job: ')));
   await expect.poll(() => world.calls().length).toBe(7);
 
-  world.provider('c', { debate: firstTime('c', outFor(4), `date +%s >"$SHARED/resumed"\n${position('Yes.')}`) });
+  world.provider('c', { debate: firstTime('c', outFor(4), position('Yes.')) });
   world.provider('d');
   const waiting = world.debate(['Q?', '--providers', 'c,d', '--rounds', '1', '--json'], {
     env: { E3D_DEBATE_PROVIDER_RETRIES: '0' },
@@ -43,8 +43,15 @@ test('through a restart, five runs share one cap, and a quota is waited out with
   world.open('go');
 
   expect((await Promise.all(capped)).map(({ stderr }) => stderr).join()).toContain('Raise E3D_PILOT_DAILY_CALLS');
-  expect(JSON.parse((await waiting).stdout)).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
-  expect(Number(read(world.shared('resumed')))).toBeGreaterThanOrEqual(Number(/\d+/.exec(read(world.shared('limit')))));
+  const result = JSON.parse((await waiting).stdout);
+  expect(result).toMatchObject({ seats_answered: 2, usage: { model_calls: 3 } });
+  // The restart may well outlast the wait, so it is the timer that shows how long the call would have waited.
+  const { events } = JSON.parse(await world.temporal('show', '--workflow-id', result.debate_id, '--output', 'json'));
+  const { eventTime, timerStartedEventAttributes: timer } = events.find((event) => event.timerStartedEventAttributes);
+  const reset = Number(/\d+/.exec(read(world.shared('limit'))));
+  expect(Math.ceil(Date.parse(eventTime) / 1000 + Number.parseFloat(timer.startToFireTimeout))).toBeGreaterThanOrEqual(
+    reset,
+  );
   expect(world.calls().filter((call) => call === 'c debate 1')).toHaveLength(2);
   expect(world.calls().filter((call) => /^[ab] /.test(call))).toHaveLength(7);
   expect((await usedToday()).calls).toBe(Number(env.E3D_PILOT_DAILY_CALLS) + 3);

@@ -6,13 +6,11 @@ import { DEBATE_REQUEST, type DebatePlan, type DebateRequest, PROMPT_VERSIONS } 
 import { rootMessage, UserError } from '../core/errors.ts';
 import { JOB_INPUT } from '../core/job.ts';
 import { LIMITS } from '../core/limits.ts';
-import { providerList } from '../core/provider-spec.ts';
-import { callSettings, debateSettings } from '../core/settings.ts';
+import { callSettings } from '../core/settings.ts';
 import { count, oneLine, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { acceptJob } from '../jobs/registry.ts';
-import { onePerFamily, volunteers } from '../providers/choose.ts';
-import { requireAccess, resolveVoice, unavailableError, type Voice, whyMissing } from '../providers/registry.ts';
+import type { Voice } from '../providers/registry.ts';
 import { capsOf } from '../spend/caps.ts';
 import { type Cost, estimateOf } from '../spend/estimate.ts';
 import { today } from '../spend/governor.ts';
@@ -22,6 +20,7 @@ import type { Context } from './context.ts';
 import { withOtherHosts } from './hosts.ts';
 import { checkCanStart, newJob, redact } from './new-job.ts';
 import { findIdea, repositoryFor } from './repository.ts';
+import { seatsOf, synthesizersOf } from './seats.ts';
 
 export type { DebateOutcome } from '../debates/close.ts';
 
@@ -51,8 +50,6 @@ type Options = z.output<typeof optionsSchema>;
 
 type Material = Pick<DebateRequest, 'question' | 'attachments'>;
 
-const AUTO_SEATS = 3;
-
 function materialOf(context: Context, { question: given, questionFile, files, piped }: Options): Material {
   const read = (path: string): string => readUserText(resolve(context.cwd, path));
   const input = piped ? decodeUserText(piped, 'The piped input') : '';
@@ -68,59 +65,6 @@ function materialOf(context: Context, { question: given, questionFile, files, pi
     question: redact(context, question),
     attachments: attachments.map(({ name, text }) => ({ name, text: redact(context, text) })),
   };
-}
-
-export function usable({ profile }: Context, spec: string): Voice {
-  const voice = resolveVoice(spec, profile);
-  requireAccess(voice, 'text');
-  const missing = whyMissing(voice, profile);
-  if (missing) throw unavailableError(voice, missing);
-  return voice;
-}
-
-async function seatsOf(
-  context: Context,
-  given: string[] | undefined,
-): Promise<{ voices: Voice[] } & Pick<DebateRequest, 'selection' | 'selectionNote'>> {
-  const pinned = debateSettings.providers.read(context.env);
-  const names = given ?? (pinned ? providerList(pinned) : undefined);
-  if (!names) {
-    const voices = onePerFamily(await volunteers(context.profile)).slice(0, AUTO_SEATS);
-    const found = voices.map(({ spec }) => spec).join(', ');
-    if (voices.length < 2) {
-      throw new UserError(
-        `A debate needs two providers from different vendors, and ${found ? `only ${found} is` : 'none is'} logged in or configured. Name them with --providers; see "e3d-pilot providers list".`,
-      );
-    }
-    return {
-      voices,
-      selection: 'auto',
-      selectionNote: `Chose ${found}: logged in or configured, one for each vendor.`,
-    };
-  }
-  const voices = names.map((spec) => usable(context, spec));
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated)
-    throw new UserError(
-      `"${repeated}" is listed twice. For two seats from one provider, give each a model, as name:model.`,
-    );
-  if (names.length < 2 || names.length > LIMITS.seats) {
-    throw new UserError(
-      `A debate needs 2 to ${LIMITS.seats} providers, and got ${names.length}. List them as --providers a,b.`,
-    );
-  }
-  return given
-    ? { voices, selection: 'explicit', selectionNote: 'Named by the caller.' }
-    : { voices, selection: 'pinned', selectionNote: `Named by ${debateSettings.providers.name}.` };
-}
-
-/** By default only seats synthesize, so the question reaches no vendor that the user did not choose. */
-function synthesizersOf(context: Context, seats: string[], chosen = seats[0] as string): string[] {
-  const fallback = debateSettings.synthesisFallback.read(context.env);
-  const others = /^auto$/i.test(fallback) ? seats : /^off$/i.test(fallback) ? [] : providerList(fallback);
-  const all = [...new Set([chosen, ...others])];
-  for (const spec of all) if (!seats.includes(spec)) usable(context, spec);
-  return all;
 }
 
 /** The real path of a folder that may not exist yet. */

@@ -8,8 +8,8 @@ import { onePerFamily, volunteers } from '../providers/choose.ts';
 import { familyOf } from '../providers/family.ts';
 import { resolveVoice, whyMissing } from '../providers/registry.ts';
 import type { CallerContext } from './caller.ts';
-import { usable } from './debate.ts';
 import { withOtherHosts } from './hosts.ts';
+import { usable } from './seats.ts';
 
 export interface Panel extends Pick<DebateRequest, 'seats' | 'selection' | 'selectionNote'> {
   synthesizer: string;

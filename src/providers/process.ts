@@ -7,7 +7,7 @@ import { type Finished, type Launch, runSupervised } from '../system/supervised.
 import type { ProviderCall } from './provider.ts';
 
 /** The worktree, or for a text-only call an empty folder, so that nothing on disk can reach the model. */
-export function workingFolder({ sandbox, dir }: ProviderCall): string {
+function workingFolder({ sandbox, dir }: ProviderCall): string {
   if (sandbox) return sandbox.worktree;
   const empty = join(dir, 'empty');
   mkdirSync(empty, { recursive: true });
