@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { task } from './support/autopilot.ts';
 import { keyOf, never, refuse, usageRows, useModels } from './support/mock-models.ts';
 import { draft, gate, phase, spec } from './support/script.ts';
 import { everythingIn, isAlive, read, useWorld, write } from './support/world.ts';
@@ -239,9 +240,16 @@ describe('a loop is stopped', () => {
     return chunk({ tool_calls: [{ index: 0, id: 'call', type: 'function', function: use }] }, 'tool_calls', 150_000);
   };
 
-  test('within a turn of a spend cap', async () => {
+  test('within a turn of a spend cap, here in a task that allows few tools', async () => {
     models.reply = costlyTurn;
-    const { stderr } = await codedByApi().implement({ env: { E3D_PILOT_RUN_TOKENS: '500000' } });
+    const plan = write(
+      world.fresh('plan'),
+      JSON.stringify({ tasks: [{ ...task('one'), allowedTools: ['read', 'edit'] }] }),
+    );
+    const { stderr } = await codedByApi().pilot(['autopilot', 'run', '--plan', plan, '--model', 'openai-api'], {
+      env: { E3D_PILOT_RUN_TOKENS: '500000' },
+    });
+    expect(models.requests[0].body.tools.map((tool) => tool.function.name)).toEqual(['read', 'edit']);
     expect(stderr).toContain('Raise E3D_PILOT_RUN_TOKENS');
     expect([models.requests.length, tokensSpentCoding()]).toEqual([4, 600_000]);
   });

@@ -1,11 +1,16 @@
 import type { APICallError } from 'ai';
 import { CallError, rootMessage, UserError } from '../../core/errors.ts';
+import { LIMITS } from '../../core/limits.ts';
 import { oneLine } from '../../core/text.ts';
+import { errorCode } from '../../system/files.ts';
 import { classifyFailure, resetTimeIn } from '../failures.ts';
 
 type HttpError = APICallError & { statusCode: number };
 
 const isHttpError = (error: unknown): error is HttpError => ((error as APICallError | null)?.statusCode ?? 0) >= 300;
+
+const isTooLarge = (error: unknown): boolean =>
+  error instanceof Error && (errorCode(error) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE' || isTooLarge(error.cause));
 
 /** The body of a reply that turned a request down as malformed, and so cost nothing. Otherwise empty. */
 export function refusalOf(error: unknown): string {
@@ -36,8 +41,7 @@ function httpFailure(error: HttpError): CallError {
 /** Types whatever a request threw, or its stream reported. */
 export function failureOf(error: unknown): CallError {
   if (error instanceof CallError) return error;
-  // The SDK wraps what reading a response threw.
-  if (error instanceof Error && error.cause instanceof CallError) return error.cause;
+  if (isTooLarge(error)) return new CallError('fatal', `it sent more than ${LIMITS.outputBytes / 2 ** 20} MB`);
   if (error instanceof UserError) return new CallError('unavailable', error.message);
   if (isHttpError(error)) return httpFailure(error);
   // Such errors can quote the reply, whose words must not be taken for the vendor's.

@@ -1,6 +1,4 @@
 import type { LanguageModelMiddleware } from 'ai';
-import { CallError } from '../../core/errors.ts';
-import { LIMITS } from '../../core/limits.ts';
 import type { Env } from '../../core/setting.ts';
 import { fetchIn } from '../../system/http.ts';
 import { refusalOf } from './errors.ts';
@@ -9,20 +7,6 @@ export interface Transport {
   fetch: typeof fetch;
   /** Makes a streaming request work with a server that ignores or refuses streaming. */
   streaming(whole?: boolean): LanguageModelMiddleware;
-}
-
-/** Breaks off a response that never ends, before it fills the worker's memory. */
-function bounded(response: Response): Response {
-  let size = 0;
-  const meter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, output) {
-      size += chunk.length;
-      if (size > LIMITS.outputBytes)
-        throw new CallError('fatal', `it sent more than ${LIMITS.outputBytes / 2 ** 20} MB`);
-      output.enqueue(chunk);
-    },
-  });
-  return response.body ? new Response(response.body.pipeThrough(meter), response) : response;
 }
 
 /** The HTTP client for one call, which makes one request at a time. */
@@ -36,7 +20,7 @@ export async function openTransport(env: Env): Promise<Transport> {
       unstreamed = undefined;
       if (kept) return kept;
       // A redirect would carry the key to wherever it points.
-      const response = bounded(await fetch(url, { ...init, redirect: 'manual' }));
+      const response = await fetch(url, { ...init, redirect: 'manual' });
       if (!wantsStream || !response.ok || !response.headers.get('content-type')?.includes('json')) return response;
       // The reply is paid for, so it is kept for the SDK's other reader and not asked for again.
       unstreamed = response;
