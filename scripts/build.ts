@@ -20,12 +20,12 @@ const common = {
   logLevel: 'warning',
 } satisfies BuildOptions;
 
-/** Leaves the commands' handlers in a file of their own, so that `--help` parses none of them. */
+/** Leaves the commands' handlers and the MCP server in files of their own, so that `--help` parses none of them. */
 const lazyHandlers: Plugin = {
   name: 'lazy-handlers',
   setup: (bundler) =>
-    bundler.onResolve({ filter: /\/handlers\/index\.ts$/ }, ({ kind }) =>
-      kind === 'dynamic-import' ? { path: './cached-handlers.cjs', external: true } : undefined,
+    bundler.onResolve({ filter: /\/(handlers\/index|mcp\/main)\.ts$/ }, ({ kind, path }) =>
+      kind === 'dynamic-import' ? { path: `./cached-${path.split('/').at(-2)}.cjs`, external: true } : undefined,
     ),
 };
 
@@ -78,6 +78,8 @@ const buildCommands = () =>
       'sent-command': 'src/cli/sent-command.ts',
       'cached-handlers': 'src/cli/cached-handlers.ts',
       handlers: 'src/cli/handlers/index.ts',
+      'cached-mcp': 'src/cli/cached-mcp.ts',
+      mcp: 'src/mcp/main.ts',
     },
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
@@ -142,4 +144,7 @@ const handlers = resolve('dist/handlers.cjs');
 const { exports, script } = loadBundle<{ loadClient(): Promise<unknown> }>(handlers);
 await exports.loadClient();
 writeFileSync(cacheOf(handlers), script.createCachedData());
+const mcp = loadBundle<{ loadAll(): Promise<unknown> }>(resolve('dist/mcp.cjs'));
+await mcp.exports.loadAll();
+writeFileSync(cacheOf(resolve('dist/mcp.cjs')), mcp.script.createCachedData());
 writeFileSync('dist/build.json', JSON.stringify({ version, builtAt: Date.now() }));

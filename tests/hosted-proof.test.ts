@@ -124,6 +124,7 @@ test(`${debates} debates keep the books right through faults and kills (seed ${s
     Object.fromEntries(ACCOUNTS.map((name) => [name, { credits: creditsOf(name) }])),
   );
   const settings = {
+    E3D_MCP_AUTH_HEALTH_SEC: '1',
     ...{ E3D_MCP_PRICING: 'per_token', E3D_MCP_PANEL: '1', E3D_MCP_MAX_CONCURRENT: '8', E3D_MCP_AUTH_CACHE_SEC: '2' },
     ...{ E3D_MCP_AUTH_TIMEOUT_SEC: String(TIMEOUT_MS / 1000), E3D_MCP_SETTLE_TIMEOUT_SEC: String(TIMEOUT_MS / 1000) },
   };

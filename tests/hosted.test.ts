@@ -21,7 +21,7 @@ import {
   untilSettled,
 } from './support/hosted.ts';
 import { listen } from './support/listener.ts';
-import { editor, runMcp } from './support/mcp.ts';
+import { editor, endOf, runMcp } from './support/mcp.ts';
 import { ANSWER, never, refuse, useModels } from './support/mock-models.ts';
 import { everythingIn, expectRefusal, read, useWorld } from './support/world.ts';
 
@@ -52,11 +52,6 @@ async function errorOf(client, input, tool = 'e3d_debate') {
   const { isError, content, structuredContent } = await client.raw(tool, input);
   expect([isError, content[0].text.split(':')[0]]).toEqual([true, structuredContent.error?.code]);
   return structuredContent.error;
-}
-
-async function endOf(client, debate_id) {
-  await expect.poll(async () => (await client.call('e3d_debate_status', { debate_id })).finished_at).toBeTruthy();
-  return client.call('e3d_debate_result', { debate_id, include_transcript: true });
 }
 
 test('an agent is quoted, charged once for each key and never above the quote, and told why not', async () => {
@@ -180,7 +175,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   ]);
   expect(models.requests.filter(isSynthesis)).toHaveLength(1);
   expect(billing.log.findLast(({ call }) => call === 'pricing/v1/quote').headers['x-e3d-pricing-version']).toBe('2');
-  expect(await endOf(bob, /dbt_\w+/.exec(failure.message)[0])).toMatchObject({
+  expect(await endOf(bob, /dbt_\w+/.exec(failure.message)[0], { include_transcript: true })).toMatchObject({
     status: 'failed',
     positions: [],
     credits_charged: 0,
@@ -192,10 +187,11 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   const retried = { question, idempotency_key: 'retried-key' };
   billing.meddle = (call, _, pass) => ({ reserve: () => pass().then(() => DOWN), release: () => DOWN })[call]?.();
   expect((await errorOf(cy, retried)).code).toBe('service_unavailable');
-  billing.meddle = (call, _, pass) => {
+  let isLetIn = false;
+  billing.meddle = (call) => {
     if (call === 'finalize') return { body: { ok: true, stored: false, charged: 0 } };
-    // None gets through before the retry has been let in.
-    if (call === 'release') return liveJobs(world).length > 1 ? pass() : DOWN;
+    isLetIn ||= liveJobs(world).length > 1;
+    return call === 'release' && !isLetIn ? DOWN : undefined;
   };
   const unstored = await errorOf(cy, retried);
   expect(unstored.message).toContain('neither shown nor charged');
@@ -211,7 +207,11 @@ test('an agent is quoted, charged once for each key and never above the quote, a
   expect(everythingIn(engineFolder(world)) + server.log()).not.toContain('zebra');
 
   // Once the folders have gone, the service has the result and remembers the key, while Temporal still knows the id.
-  const later = await hostedServer(world, billing, { ...settings, E3D_MCP_RUNS_TTL_SEC: '0.01' });
+  const later = await hostedServer(world, billing, {
+    ...settings,
+    E3D_MCP_RUNS_TTL_SEC: '0.01',
+    E3D_MCP_AUTH_HEALTH_SEC: '0.3',
+  });
   await expect.poll(() => readdirSync(join(world.home, 'jobs'))).toEqual([]);
   await later.kill();
   models.requests = [];
@@ -227,7 +227,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
       replayed: true,
     });
   }
-  expect(await endOf(ann, verdict.debate_id)).toMatchObject({
+  expect(await endOf(ann, verdict.debate_id, { include_transcript: true })).toMatchObject({
     source: 'service',
     credits_charged: 6,
     transcript: expect.stringContaining('## Round 2'),
@@ -239,7 +239,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
 test('it fails closed, and what billing does not take waits in the outbox, through the loss of the engine', async () => {
   const accounts = { '..': {}, few: { tools: ['e3d_usage'], limits: { rate_per_min: 1 } } };
   const billing = await billingService(world, accounts, { STUB_FEATURES: 'finalize-soon,fetch' });
-  const server = await hostedServer(world, billing, { E3D_MCP_AUTH_CACHE_SEC: '0' });
+  const server = await hostedServer(world, billing, { E3D_MCP_AUTH_CACHE_SEC: '0', E3D_MCP_AUTH_HEALTH_SEC: '0.3' });
   const client = await server.as('..');
   expect(client.tools.map(({ name }) => name)).toEqual(['e3d_debate', 'e3d_list_providers', 'e3d_usage']);
   await expect(client.raw('e3d_debate_start', { question })).rejects.toThrow('Unknown tool');
@@ -412,6 +412,7 @@ test('a question reaches only the panel, and every limit refuses before anything
   const running = await single.call('e3d_debate_start', { question, rounds: 3, max_words: 600 });
   const queued = await ann.call('e3d_debate_start', { question: another() });
   expect([running.status, queued.status]).toEqual(['running', 'queued']);
+  expect(await ann.call('e3d_debate_status', { debate_id: queued.debate_id })).toMatchObject({ status: 'queued' });
   expect((await single.call('e3d_debate_start', { question })).debate_id).toBe(running.debate_id);
   expect(await single.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 1 under way/);
   expect(await ann.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 4 recent debates/);

@@ -1,5 +1,5 @@
 import { callerContexts } from '../app/caller.ts';
-import { createContext } from '../app/context.ts';
+import { createContext, loadClient } from '../app/context.ts';
 import { print, report, say, table } from '../cli/output.ts';
 import { rootMessage, UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
@@ -85,6 +85,10 @@ async function carryOut(options: Options): Promise<boolean> {
   }
   return false;
 }
+
+/** For the build, which keeps the compiled code of whatever has been loaded. */
+export const loadAll = (): Promise<unknown> =>
+  Promise.all([import('./stdio.ts'), import('./http.ts'), import('../hosted/serve.ts'), loadClient()]);
 
 export async function main(options: Options): Promise<void> {
   try {

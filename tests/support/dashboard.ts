@@ -14,6 +14,9 @@ const LEAN = [
   '--renderer-process-limit=1',
 ];
 
+/** Later rows and nodes are drawn by the same code as the first. */
+const REPEATS = ['.rows tr:nth-child(n + 6)', '.node:nth-of-type(n + 6)'];
+
 /** Starts dashboards in a world, and opens them in one Chromium. */
 export function useDashboard(world) {
   let browser = null;
@@ -72,7 +75,10 @@ export function useDashboard(world) {
           await page.setViewportSize({ width, height: 800 });
           await page.emulateMedia({ colorScheme });
           const options = { resultTypes: ['violations'], ...(runOnly && { runOnly }) };
-          const violations = await page.evaluate(async (given) => (await window.axe.run(given)).violations, options);
+          const violations = await page.evaluate(
+            async (given) => (await window.axe.run(...given)).violations,
+            [{ exclude: REPEATS }, options],
+          );
           expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
           expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(width);
         }

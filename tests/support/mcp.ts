@@ -100,7 +100,12 @@ export async function openDebate(client, input, options = {}) {
   return { id: /debate-\w+/.exec(messages[0])[0], result, messages };
 }
 
-export async function endOf(client, debate_id) {
-  await expect.poll(async () => (await client.call('e3d_debate_status', { debate_id })).finished_at).toBeTruthy();
-  return client.call('e3d_debate_result', { debate_id });
+export async function endOf(client, debate_id, more = {}) {
+  let result = {};
+  const hasEnded = async () => {
+    result = await client.call('e3d_debate_result', { debate_id, ...more });
+    return result.finished_at;
+  };
+  await expect.poll(hasEnded, { interval: 150 }).toBeTruthy();
+  return result;
 }
