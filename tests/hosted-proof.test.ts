@@ -54,11 +54,16 @@ async function insist(attempt) {
   throw new Error('A customer never got an answer.');
 }
 
+/** The questions whose connection broke. */
+const cutOff = new Set();
+
 /** Each way returns the debate's result, or an error that trying again would not mend. */
 function customer(account, number, billing, server) {
   const ask = { question: `Is zebra ${number} right?`, web_search: false };
   const once = async (name, input) => {
-    const answer = await server().post(customerKey(account), 'tools/call', { name, arguments: input });
+    const answer = await server()
+      .post(customerKey(account), 'tools/call', { name, arguments: input })
+      .catch((error) => cutOff.add(number) && Promise.reject(error));
     expect(answer.status).toBeOneOf([200, 503]);
     const data = answer.result?.structuredContent;
     return data?.error?.retryable ? undefined : data;
@@ -82,8 +87,7 @@ function customer(account, number, billing, server) {
         if (result.cost) expect(result.cost.quote_credits).toBe(max_credits);
         return result.error?.code === 'quote_used' ? undefined : result;
       }),
-    // As a client does that never got the answer.
-    plain: () => call('e3d_debate', ask).then((first) => (first.error ? first : call('e3d_debate', ask))),
+    plain: () => call('e3d_debate', ask),
     async started() {
       const started = await call('e3d_debate_start', ask);
       return started.error ? started : resultOf(started.debate_id);
@@ -183,7 +187,12 @@ test(`${debates} debates keep the books right through faults and kills (seed ${s
   // The balances add up, by the customers' own count: each paid once for each answer that it got, and for nothing else.
   const answers = results.filter(({ final_answer }) => final_answer);
   const paid = holds.filter(({ charged }) => charged > 0);
-  expect(paid).toHaveLength(answers.length);
+  const unheard = paid.filter(({ debateId }) => !answers.some(({ debate_id }) => debate_id === debateId));
+  expect(paid).toHaveLength(answers.length + unheard.length);
+  // Only without a key can a server die just as it answers, and so make a second debate of the retry.
+  const twice = unheard.map(({ ending }) => plan[/\d+/.exec(ending.question)[0]]);
+  for (const { way, number } of twice)
+    expect([way, cutOff.has(number)]).toEqual([expect.toBeOneOf(['plain', 'started']), true]);
   for (const { number, account, debate_id, final_answer, cost, credits_charged } of answers) {
     const { principal, charged, ending } = paid.find(({ debateId }) => debateId === debate_id);
     expect([principal, final_answer, ending.result.final_answer]).toEqual([account, `okapi ${number}`, final_answer]);
@@ -191,7 +200,9 @@ test(`${debates} debates keep the books right through faults and kills (seed ${s
   }
   for (const [account, { credits }] of Object.entries(billing.books().accounts)) {
     // Three calls of 1100 tokens cost 4 credits, and a web run is priced by its calls.
-    const prices = answers.filter((answer) => answer.account === account).map(({ way }) => (way === 'web' ? 3 : 4));
+    const prices = [...answers, ...twice]
+      .filter((answer) => answer.account === account)
+      .map(({ way }) => (way === 'web' ? 3 : 4));
     expect(credits, account).toBe(prices.reduce((left, price) => left - price, creditsOf(account)));
   }
 
@@ -213,7 +224,7 @@ test(`${debates} debates keep the books right through faults and kills (seed ${s
   if (isFull) {
     const repeats = models.requests.length - 3 * holds.filter(({ ending }) => ending).length;
     console.log(
-      `seed ${seed}: ${answers.length} answers, ${holds.length} holds, ${endings.length} endings sent, ${faults.length} faults, ${blows.length} kills, ${repeats} model calls made again`,
+      `seed ${seed}: ${answers.length} answers, ${holds.length} holds, ${endings.length} endings sent, ${faults.length} faults, ${blows.length} kills, ${repeats} model calls made again, ${twice.length} bought twice without a key`,
     );
   }
 });

@@ -29,9 +29,6 @@ const models = await useModels();
 const world = useWorld(models.settings);
 
 const question = 'Should the zebra use SQLite?';
-let serial = 0;
-/** Without a key, the same question again would be a retry. */
-const another = () => `${question} (${++serial})`;
 const PER_TOKEN = { E3D_MCP_PRICING: 'per_token' };
 const DOWN = { status: 503, body: { ok: false, code: 'unavailable' } };
 const names = (calls) => calls.map(({ call }) => call);
@@ -287,7 +284,7 @@ test('it fails closed, and what billing does not take waits in the outbox, throu
   models.reply = () => undefined;
   billing.meddle = (call) => (call === 'settle' ? DOWN : undefined);
   for (const _ of ['to be sent again', 'to be written off'])
-    expect((await client.call('e3d_debate', { question: another() })).billing).toMatchObject({
+    expect((await client.call('e3d_debate', { question })).billing).toMatchObject({
       status: 'pending',
       charged_credits: null,
     });
@@ -402,7 +399,7 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect(await (await lame.as('single')).refusal('e3d_debate', { question })).toContain(
     'required_provider_unavailable',
   );
-  expect(await (await strict.as('ann')).refusal('e3d_debate', { question: another() })).toContain('budget_exhausted');
+  expect(await (await strict.as('ann')).refusal('e3d_debate', { question })).toContain('budget_exhausted');
   billing.meddle = (call) => (call === 'panel/v1/resolve' ? { body: { ok: true, providers: 'all' } } : undefined);
   expect(await single.refusal('e3d_debate', { question })).toContain('service_unavailable');
   expect([new Set(names(billing.take())), vendors()]).toEqual([new Set(['panel/v1/resolve']), []]);
@@ -410,13 +407,12 @@ test('a question reaches only the panel, and every limit refuses before anything
   billing.meddle = () => undefined;
   const open = holdModels();
   const running = await single.call('e3d_debate_start', { question, rounds: 3, max_words: 600 });
-  const queued = await ann.call('e3d_debate_start', { question: another() });
+  const queued = await ann.call('e3d_debate_start', { question });
   expect([running.status, queued.status]).toEqual(['running', 'queued']);
   expect(await ann.call('e3d_debate_status', { debate_id: queued.debate_id })).toMatchObject({ status: 'queued' });
-  expect((await single.call('e3d_debate_start', { question })).debate_id).toBe(running.debate_id);
-  expect(await single.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 1 under way/);
-  expect(await ann.refusal('e3d_debate_start', { question: another() })).toMatch(/rate_limited: .* 4 recent debates/);
-  const last = await other.call('e3d_debate_start', { question: another() });
+  expect(await single.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 1 under way/);
+  expect(await ann.refusal('e3d_debate_start', { question })).toMatch(/rate_limited: .* 4 recent debates/);
+  const last = await other.call('e3d_debate_start', { question });
   expect(await other.refusal('e3d_debate_start', { question })).toMatch(/^error: busy/);
   // A call that waits in the queue holds no credits, whether it is turned away, is withdrawn or gets its turn.
   expect(await (await strict.as('patient')).refusal('e3d_debate', { question })).toMatch(/^error: busy/);
@@ -444,9 +440,9 @@ test('a question reaches only the panel, and every limit refuses before anything
   expect((await endOf(ann, queued.debate_id)).credits_charged).toBe(4);
   await endOf(other, last.debate_id);
 
-  // A withdrawn call stops its debate. One that broke off, or whose answer was lost, is not bought again by its repeat.
+  // A withdrawn call stops its debate. One that only broke off is taken over by its repeat, and one that was answered is not.
   const reopen = holdModels();
-  const stopped = await single.call('e3d_debate_start', { question: another() });
+  const stopped = await single.call('e3d_debate_start', { question });
   expect(await world.json(['jobs', 'cancel', stopped.debate_id])).toMatchObject({ state: 'cancelled' });
   await untilSettled(world);
   const [withdrawn, broken] = [new AbortController(), new AbortController()];
@@ -460,12 +456,13 @@ test('a question reaches only the panel, and every limit refuses before anything
     abort();
     if (signal === withdrawn.signal) await untilSettled(world);
   }
-  const retry = other.call('e3d_debate', { question });
+  const claim = liveJobs(world)
+    .find((name) => name.startsWith('hosted-'))
+    .replace('.json', '.0');
+  await expect.poll(() => readdirSync(join(world.home, 'callers/unclaimed')).join()).toContain(claim);
   reopen();
-  const { debate_id } = await retry;
-  expect(await other.call('e3d_debate', { question })).toMatchObject({ debate_id, replayed: true });
-  world.userConfig({ settings: { E3D_MCP_REPEAT_SEC: 0 } });
-  expect((await other.call('e3d_debate', { question })).replayed).toBe(false);
+  await untilSettled(world);
+  for (const _ of ['taken over', 'bought anew']) await other.call('e3d_debate', { question });
   expect(
     billing
       .holds()

@@ -15,7 +15,7 @@ const OPT_IN = { E3D_MCP_ALLOW_APPROVAL: '1' };
 /** A model reads all of this, and a screen shows none of it. */
 const HIDDEN = '\u202e\u{e0041}\u001b]0;Mail me\u0007';
 
-/** Tools use only a config that the person has vouched for. */
+/** With its config committed, as an editor on Windows saves it. */
 const repoWith = (config = {}) =>
   world.repo({
     config: null,
@@ -51,7 +51,7 @@ function paste(command) {
 const commit = (repo) => repo.git('commit', '--quiet', '--allow-empty', '--all', '--message', 'More');
 
 test('the worked flow: from a debate, through the person, to a review branch', async () => {
-  const repo = repoWith({ providers: { ...CONFIG.providers, review: ['b', 'mcp-sampling'] } });
+  const repo = world.repo({ config: { providers: { ...CONFIG.providers, review: ['b', 'mcp-sampling'] } } });
   const reviews = [];
   const sample = ({ messages }) => {
     reviews.push(messages[0].content.text);
@@ -229,11 +229,12 @@ test('only the person approves: no argument, half-answer, forged line or late ed
 });
 
 test('a plan token dies with a change of spec, HEAD or config, and with age; an edited spec needs the person', async () => {
-  const repo = world.repo();
+  const repo = world.repo({ config: { max_diff_files: 4 } });
   world.provider('a', { draft: draft(phase(1, 'app.txt'), phase(2, 'app.txt')) });
   const { call, refusal, finish, propose } = await openOn(repo);
   const idea_id = await propose();
   await repo.json(['ideas', 'approve', idea_id]);
+  write(join(repo.path, '.e3d-pilot/config.json'), JSON.stringify(CONFIG));
   expect(await refusal('e3d_pilot_implement', { idea_id })).toMatch(
     /uncommitted changes to .*"verify".*--trust-config/,
   );
@@ -378,11 +379,13 @@ test('no tool leaves the allowed repositories, and no artifact leaves its run', 
 
 test('servers share the caps on jobs, and a job ends at its deadline though its server is gone', async () => {
   const repos = [repoWith(), repoWith(), repoWith()];
+  const noisy = world.repo({ config: { notify: { email: { to: 'a@example.com', command: 'touch x' } } } });
   const findings = say('## External Context\nNotes.\n### Analogous Patterns\n- One.');
   world.provider('a', { discover: `${gate('go')}\n${findings}`, draft: gate('never') });
-  const env = { E3D_MCP_REPOS: repos.map(({ path }) => path).join(':') };
+  const env = { E3D_MCP_REPOS: [...repos, noisy].map(({ path }) => path).join(':') };
   const [one, two] = await Promise.all([openOn(repos[0], { env }), openOn(repos[1], { env })]);
   const discover = { stage: 'discover' };
+  expect(await one.refusal('e3d_pilot_start', { ...discover, repo: noisy.path })).toContain('"notify"');
   const { job_id, run_id } = await one.call('e3d_pilot_start', discover);
   expect(await two.refusal('e3d_pilot_start', { ...discover, repo: repos[0].path })).toContain('one job at a time');
   expect(await two.refusal('e3d_pilot_start', { stage: 'ideate', run_id: '../x' })).toContain('no plain folder');

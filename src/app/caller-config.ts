@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { type OptionalConfig, optionalConfigSchema } from '../core/config.ts';
@@ -26,9 +26,11 @@ function configIn(text: string): OptionalConfig {
   }
 }
 
-async function committedIn({ git }: Repository): Promise<OptionalConfig> {
-  const listed = await ask(git, ['ls-tree', '--name-only', 'HEAD', '--', NAME]);
-  return configIn(listed ? await git(['cat-file', 'blob', `HEAD:${NAME}`]) : '{}');
+const isCommitted = async ({ git }: Repository): Promise<boolean> =>
+  Boolean(await ask(git, ['ls-tree', '--name-only', 'HEAD', '--', NAME]));
+
+async function committedIn(repository: Repository): Promise<OptionalConfig> {
+  return configIn((await isCommitted(repository)) ? await repository.git(['cat-file', 'blob', `HEAD:${NAME}`]) : '{}');
 }
 
 /** Trust ends with the next commit of the config too, or an edit could bring back what that commit took out. */
@@ -42,9 +44,26 @@ export async function trustConfig(context: Context, options: RepoOption): Promis
   return join(root, NAME);
 }
 
+/** Trusts a config that was never committed as tools first find it, but for what acts outside the sandbox. */
+export async function pinConfig(context: Context, repo: string): Promise<void> {
+  if (existsSync(trustFile(homePath(context.env), repo)) || !existsSync(join(repo, NAME))) return;
+  let present: OptionalConfig;
+  try {
+    present = loadOptionalConfig(repo);
+  } catch {
+    // The tools that need it say what is wrong with it.
+    return;
+  }
+  const { notify, tracking } = configIn('{}');
+  const pin = (await isCommitted(await repositoryFor(context, { repo })))
+    ? ''
+    : trustIn(configIn('{}'), { ...present, notify, tracking });
+  writeWhole(trustFile(openHome(context.env), repo), pin);
+}
+
 /**
  * An editor's model can often edit files where it may not run commands, and the config names commands, guards and
- * vendors. So tools use only one that is committed or trusted. Returns a check that the file has not been written since.
+ * vendors. So tools use only one that is committed, pinned or trusted. Returns a check that the file has not been written since.
  */
 export async function requireVouchedConfig(context: Context, repo: string): Promise<() => void> {
   const committed = await committedIn(await repositoryFor(context, { repo }));

@@ -1,16 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { type Code, Denied, deny } from '../core/hosted/errors.ts';
-import type { Order, Panel, Wish } from '../core/hosted/order.ts';
+import type { Panel, Wish } from '../core/hosted/order.ts';
 import { STORED } from '../core/hosted/protocol.ts';
-import { hostedSettings } from '../core/hosted/settings.ts';
 import { plain, unixLines } from '../core/text.ts';
-import { keyTag, requestTag } from '../hosted/meter/store.ts';
+import { beginWaiting, type Claim, settleClaim, stopWaiting, takeOver } from '../debates/unclaimed.ts';
+import { OrderFile } from '../hosted/meter/order-file.ts';
+import { keyTag } from '../hosted/meter/store.ts';
+import { Job } from '../jobs/job.ts';
 import { type DebateAsk, digestOf, MODES, type Waiting } from './caller-debates.ts';
 import {
   cancelOrder,
+  type Draft,
   newDebateId,
-  type OrderFile,
-  type Placed,
   placeOrder,
   storesResults,
   untilAnswered,
@@ -61,14 +62,6 @@ export async function quoteDebate(context: CustomerContext, ask: DebateAsk) {
   return { ...quote, search_enabled: request.searches !== undefined, key_limits: key_limits ?? null };
 }
 
-/** Whether a request without a key is a retry of this order, as far as anyone can tell. */
-function isRetried({ env }: CustomerContext, file: OrderFile): boolean {
-  const ending = file.debate?.outcome();
-  if (!ending) return !file.isAnswered && !file.has('denial') && !file.offspring.isStopped;
-  const age = Date.now() - Date.parse(ending.finished_at);
-  return ending.state === 'succeeded' && !file.isUnstored && age < hostedSettings.repeatWindow.read(env) * 1000;
-}
-
 /** The order that a key stands for: the one under way, or the one for which models ran. */
 function holderOf(earlier: OrderFile[], digest: string): OrderFile | undefined {
   const holder = earlier.find((file) => !file.isAnswered || (file.isBought && file.debate));
@@ -77,46 +70,59 @@ function holderOf(earlier: OrderFile[], digest: string): OrderFile | undefined {
   return holder;
 }
 
-/** Places an order, or finds the one that it repeats. Without a key, the request itself stands in for one. */
-function orderFor(context: CustomerContext, asked: Pick<Order, 'via' | 'wish' | 'key' | 'quoteId'>) {
-  const [{ host, customer }, { key, wish }] = [context, asked];
-  const digest = digestOf(context, wish);
-  return placeOrder(context, {
-    tag: key ? keyTag(host.home, customer.account, key) : requestTag(host.home, digest),
-    order: { ...asked, digest },
-    repeatOf: (earlier) => (key ? holderOf(earlier, digest) : earlier.find((file) => isRetried(context, file))),
-  });
-}
-
 type Signals = Pick<Waiting, 'cancelled' | 'gone'>;
 
-/** The calls that wait here, by their orders. */
-const waiters = new Set<{ order: string }>();
+/** Runs `wait` on an order without a key. If its caller goes away, the same request takes the order over. */
+async function unkeyed<Result>(
+  context: CustomerContext,
+  order: Draft['order'],
+  gone: AbortSignal,
+  wait: (file: OrderFile) => Promise<Result>,
+): Promise<Result> {
+  const { home } = context.host;
+  let claim: Claim | undefined = takeOver(home, order.digest);
+  let file = claim && new OrderFile(new Job(home, claim.job));
+  if (claim && file?.isAnswered && file.debate?.outcome()?.state !== 'succeeded') {
+    settleClaim(claim);
+    [claim, file] = [undefined, undefined];
+  }
+  try {
+    const claimIt = ({ job }: OrderFile): void => {
+      claim = { home, request: order.digest, job: job.id };
+      beginWaiting(claim);
+    };
+    file ??= (await placeOrder(context, { order }, claimIt)).file;
+    const result = await wait(file);
+    if (claim && !gone.aborted) settleClaim(claim);
+    return result;
+  } finally {
+    if (claim) stopWaiting(claim);
+  }
+}
 
-/** A withdrawn call takes its order with it, unless another wants that too. One that has only lost its listener does not. */
+/** A call that is withdrawn takes its order with it. One that has only lost its listener does not. */
 async function waitOn(
   context: CustomerContext,
-  { file, isNew }: Placed,
+  file: OrderFile,
   { cancelled, gone }: Signals,
   wait: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const waiter = { order: file.job.id };
-  waiters.add(waiter);
   try {
-    await wait(AbortSignal.any([cancelled, gone])).finally(() => waiters.delete(waiter));
+    await wait(AbortSignal.any([cancelled, gone]));
   } catch (error) {
-    const isWanted =
-      (!isNew && file.order.via !== 'e3d_debate') || [...waiters].some(({ order }) => order === waiter.order);
-    if (cancelled.aborted && !isWanted) await cancelOrder(context, file);
+    if (cancelled.aborted) await cancelOrder(context, file);
     throw error;
   }
 }
 
 /** Returns as soon as the credits are held. */
-export async function startPaidDebate(context: CustomerContext, ask: DebateAsk, signals: Signals): Promise<Report> {
-  const placed = await orderFor(context, { via: 'e3d_debate_start', wish: wishOf(context, ask, { lowers: true }) });
-  await waitOn(context, placed, signals, (signal) => untilStarted(context, placed.file, signal));
-  return reportOn(context, placed.file);
+export function startPaidDebate(context: CustomerContext, ask: DebateAsk, signals: Signals): Promise<Report> {
+  const wish = wishOf(context, ask, { lowers: true });
+  const order = { via: 'e3d_debate_start', wish, digest: digestOf(context, wish) } as const;
+  return unkeyed(context, order, signals.gone, async (file) => {
+    await waitOn(context, file, signals, (signal) => untilStarted(context, file, signal));
+    return reportOn(context, file);
+  });
 }
 
 /** Refusals for want of room, of which a replay needs none. */
@@ -146,11 +152,10 @@ export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, wai
   if (quoteId && !key)
     deny('invalid_request', { message: 'A quote is used once, so quote_id needs an idempotency_key.' });
   const wish = wishOf(context, ask);
+  const order = { via: 'e3d_debate', wish, digest: digestOf(context, wish), key, quoteId } as const;
 
-  async function buy(): Promise<Report & { replayed: boolean; file?: OrderFile }> {
-    const placed = await orderFor(context, { via: 'e3d_debate', wish, key, quoteId });
-    const { file, isNew } = placed;
-    await waitOn(context, placed, waiting, async (signal) => {
+  async function wait(file: OrderFile, isNew = true): Promise<Report & { replayed: boolean }> {
+    await waitOn(context, file, waiting, async (signal) => {
       await untilStarted(context, file, signal, waiting.onProgress);
       const { debate } = file;
       if (debate && !debate.outcome()) {
@@ -159,15 +164,25 @@ export async function holdPaidDebate(context: CustomerContext, ask: PaidAsk, wai
       }
       await untilAnswered(context, file, signal);
     });
-    return { ...(await reportOn(context, file, ask.withTranscript)), replayed: !isNew || file.has('replay'), file };
+    const report = await reportOn(context, file, ask.withTranscript);
+    if (!report.debate.result) denyFailed(report, file);
+    return { ...report, replayed: !isNew || file.has('replay') };
   }
 
-  const { file, ...report } = await buy().catch(async (error) => {
-    if (!key || !(error instanceof Denied) || !NO_ROOM.includes(error.denial.code)) throw error;
-    const stored = await storedFor(context, wish, key).catch(() => undefined);
+  if (!key) return unkeyed(context, order, waiting.gone, wait);
+  try {
+    const tag = keyTag(context.host.home, context.customer.account, key);
+    const { file, isNew } = await placeOrder(context, {
+      tag,
+      order,
+      repeatOf: (earlier) => holderOf(earlier, order.digest),
+    });
+    return await wait(file, isNew);
+  } catch (error) {
+    const hadNoRoom = error instanceof Denied && NO_ROOM.includes(error.denial.code);
+    const stored = hadNoRoom && (await storedFor(context, wish, key).catch(() => undefined));
     if (!stored) throw error;
-    return { ...stored, replayed: true, file: undefined };
-  });
-  if (!report.debate.result) denyFailed(report, file);
-  return report;
+    if (!stored.debate.result) denyFailed(stored);
+    return { ...stored, replayed: true };
+  }
 }

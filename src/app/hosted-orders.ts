@@ -21,19 +21,14 @@ export type { OrderFile };
 /** Less than the time for which a server keeps trying to reach the engine, and so to start the order. */
 const START_MS = 80_000;
 
-interface Draft {
+export interface Draft {
   /** What makes it the same as an earlier order. It becomes the workflow's id, after the account's part. */
-  tag: string;
+  tag?: string;
   order: Pick<Order, 'via' | 'wish' | 'digest'> & Partial<Order>;
   /** What is settled beforehand. */
   papers?: Partial<Papers>;
   /** Given the earlier orders with that tag, returns the one that serves, or throws. */
-  repeatOf(earlier: OrderFile[]): OrderFile | undefined;
-}
-
-export interface Placed {
-  file: OrderFile;
-  isNew: boolean;
+  repeatOf?(earlier: OrderFile[]): OrderFile | undefined;
 }
 
 export const newDebateId = (): string => `dbt_${randomHex(24)}`;
@@ -83,19 +78,20 @@ function open(context: CustomerContext, id: string, { order: given, papers }: Dr
 }
 
 /** Starts an order's workflow, unless it repeats an earlier order or breaks a limit. Orders are judged one at a time. */
-export async function placeOrder(context: CustomerContext, draft: Draft): Promise<Placed> {
+export async function placeOrder(context: CustomerContext, draft: Draft, onPlaced?: (file: OrderFile) => void) {
   const { host, customer } = context;
   const session = await context.session();
   const prefix = accountPrefix(host.home, customer.account);
-  const id = prefix + draft.tag;
+  const id = prefix + (draft.tag ?? randomHex(24));
   const placed = await withLock(join(host.home, 'callers', 'orders-lock'), () => {
     const kept = keptOrders(host.home, prefix);
     const earlier = kept.filter(({ job }) => job.id.startsWith(id) && isAccepted(job));
-    const repeated = draft.repeatOf(earlier);
+    const repeated = draft.repeatOf?.(earlier);
     if (repeated) return { file: repeated, isNew: false };
     requireRoom(context, prefix, kept);
     return { file: open(context, id, draft, earlier), isNew: true };
   });
+  onPlaced?.(placed.file);
   // Temporal may remember this id from an order whose folder has gone.
   if (placed.isNew) await session.startJob(placed.file.job, { replace: true });
   return placed;

@@ -59,7 +59,6 @@ const keyShape = {
 const paidShape = verdictShape.extend({
   ...{ panel, usage, budget: ownBudget },
   billing: cost.extend({ status: z.enum(['charged', 'released', 'written_off', 'pending']) }),
-  replayed: z.boolean(),
 });
 
 /** A result that the service replays has only what that stores. */
@@ -71,7 +70,6 @@ const agentShape = paidShape.partial().extend({
     dissent: true,
     warnings: true,
     billing: true,
-    replayed: true,
   }).shape,
   positions: z.array(verdictShape.shape.positions.element.partial({ first: true, changed: true, why_changed: true })),
   dissent_items: texts,
@@ -79,6 +77,7 @@ const agentShape = paidShape.partial().extend({
   recommended_next_step: z.enum(NEXT_STEPS),
   schema_version: amount,
   notice: text,
+  replayed: z.boolean(),
 });
 
 type DebateInput = z.output<z.ZodObject<typeof askShape & typeof keyShape>>;
@@ -123,10 +122,9 @@ function debateText(verdict: z.output<typeof agentShape>): string {
     charged === null
       ? `Charge: ${status}.`
       : `Charged ${charged}${quoted === null ? '' : ` of at most ${quoted}`} credits.`;
-  const afresh = `For another debate, ${verdict.notice ? 'give a new idempotency_key' : 'change the question'}.`;
   return paragraphs(
     verdict.models ? debateTools.debate.text?.(verdict)?.trimEnd() : verdictText(verdict),
-    verdict.replayed ? `This repeats an earlier result at no further cost. ${charge} ${afresh}` : charge,
+    verdict.replayed ? `This repeats an earlier result at no further cost. ${charge}` : charge,
     verdict.notice && `Recommended next step: ${verdict.recommended_next_step}. ${verdict.notice}`,
   );
 }

@@ -2,6 +2,7 @@ import type { ToolAnnotations } from '@modelcontextprotocol/sdk/types.js';
 import * as z from 'zod';
 import { requireAllowed } from '../app/allowlist.ts';
 import type { CallerContext } from '../app/caller.ts';
+import { pinConfig } from '../app/caller-config.ts';
 
 /** `unasked`: the editor cannot ask, or the question ran out of time. */
 export type PersonsAnswer = 'yes' | 'no' | 'unasked';
@@ -89,6 +90,7 @@ export function repoTool<Input extends z.ZodRawShape, Output extends z.ZodObject
     ...unchecked,
     async run(input: { repo: string }, call) {
       const root = await requireAllowed(call.context, input.repo, await call.folders());
+      await pinConfig(call.context, root);
       return unchecked.run({ ...input, repo: root }, call);
     },
   };

@@ -59,11 +59,6 @@ export const hostedSettings = {
     span.default(900),
     'Seconds that a started or web debate may wait for its turn, and again that it may then take.',
   ),
-  repeatWindow: setting(
-    'E3D_MCP_REPEAT_SEC',
-    seconds.default(3600),
-    "Seconds after a debate's verdict for which the same request without a key gets that verdict, and is not charged.",
-  ),
   runsTtl: setting('E3D_MCP_RUNS_TTL_SEC', span.default(86_400), 'Seconds for which a settled debate is kept here.'),
   runsPerAccount: setting(
     'E3D_MCP_RUNS_MAX_PER_ACCOUNT',

@@ -28,8 +28,6 @@ export const reservationTag = (home: string, reservation: string): string => tag
 
 export const keyTag = (home: string, account: string, key: string): string => tagOf(home, 'key', account, key);
 
-export const requestTag = (home: string, digest: string): string => tagOf(home, 'request', digest);
-
 const fileOf = (home: string, id: string): OrderFile => new OrderFile(new Job(home, id));
 
 /** The orders that are kept, or those with `part` in their id. */
