@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { addEvent, quickRepo } from './support/ideas.ts';
+import { quickRepo } from './support/ideas.ts';
 import { SAMPLE, sampleRepo } from './support/sample.ts';
 import { expectRefusal, read, useWorld, write } from './support/world.ts';
 
@@ -57,26 +57,23 @@ describe('the ledger', () => {
     expect(existsSync(world.home)).toBe(false);
   });
 
-  test('has one idea for a proposal that is repeated, at once or on another branch, until that is settled', async () => {
+  test('names the twin of a repeated proposal, and has one idea for a candidate that two branches ingested', async () => {
     const repo = world.repo();
-    const propose = async () => (await repo.json(['ideas', 'propose', 'Same', '--summary', 'Words.'])).idea_id;
     const commit = () => [repo.git('add', '--all'), repo.git('commit', '--message', 'Ledger')];
     repo.git('config', 'core.autocrlf', 'true');
-    await repo.propose('Base');
+    const first = await repo.propose('Same');
+    const { stdout, stderr } = await repo.pilot(['ideas', 'propose', 'Same', '--summary', 'Change the app.']);
+    expect(stderr).toMatch(new RegExp(`${first} says the same.* ideas reject ${stdout} `));
     commit();
-    repo.git('checkout', '-b', 'side');
-    const [id, twin] = await Promise.all([propose(), propose()]);
-    expect([twin, titles(repo)]).toEqual([id, ['Base', 'Same']]);
-    commit();
-    repo.git('checkout', 'main');
-    await repo.json(['ideas', 'propose', 'Same', '--summary', 'Words.', '--actor', 'someone else']);
-    commit();
+    for (const branch of [['-b', 'side'], ['main']]) {
+      repo.git('checkout', ...branch);
+      await ingest(repo, JSON.stringify({ title: 'Both', analogy: branch.at(-1) }));
+      commit();
+    }
     repo.git('merge', 'side');
-    expect([await propose(), titles(repo)]).toEqual([id, ['Base', 'Same', 'Same']]);
+    expect(titles(repo)).toEqual(['Same', 'Same', 'Both', 'Both']);
     expect(read(repo.ledger)).not.toContain('\r');
-    expect(await repo.json(['ideas', 'verify'])).toMatchObject({ ideas: 2 });
-    addEvent(repo, id, 'idea_rejected');
-    expect(await propose()).not.toBe(id);
+    expect(await repo.json(['ideas', 'verify'])).toMatchObject({ ideas: 3 });
   });
 
   test("survives a torn last line, whose bytes it sets aside, and a dead process's lock", async () => {

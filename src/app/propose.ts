@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { rootMessage, UserError } from '../core/errors.ts';
-import { targetsNamed } from '../core/fleet/names.ts';
+import { ideasCommand, targetsNamed } from '../core/fleet/names.ts';
 import { type Candidate, candidateSchema, unknownKeys } from '../core/ideas/candidate.ts';
 import { isSettled } from '../core/ideas/lifecycle.ts';
 import type { Idea } from '../core/ideas/types.ts';
 import { LIMITS } from '../core/limits.ts';
-import { oneLine, onlySeen, unixLines } from '../core/text.ts';
+import { idStamp, oneLine, onlySeen, unixLines } from '../core/text.ts';
 import { validate } from '../core/validate.ts';
 import { appendProposal, type Origin } from '../discovery/record.ts';
 import { type Fleet, loadFleetConfig, readFleet } from '../fleet/file.ts';
@@ -14,7 +14,8 @@ import { trackIdea } from '../forge/tracking.ts';
 import type { Repository } from '../git/repository.ts';
 import { type Place, rememberPlace } from '../jobs/places.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import { contentDigest, type IdeaSummary } from '../ledger/summary.ts';
+import { contentDigest } from '../ledger/summary.ts';
+import { randomHex } from '../system/digest.ts';
 import { readUserJson } from '../system/files.ts';
 import { homePath } from '../system/home.ts';
 import { loadOptionalConfig } from './config.ts';
@@ -147,10 +148,9 @@ export async function proposeIdea(context: Context, options: ProposeOptions): Pr
   const home = await homeFor(context, options);
   const view = await readLedger(context, ledgerIn(home));
   const ideas = view.summaries();
-  const again = ({ idea_id }: IdeaSummary): Proposal => ({ idea: view.history(idea_id)?.idea as Idea, created: false });
   // Found by its run, since an idea's id differs from clone to clone.
   const ofIssue = number && ideas.find(({ source_run_id }) => source_run_id === `issue-${number}`);
-  if (ofIssue) return again(ofIssue);
+  if (ofIssue) return { idea: view.history(ofIssue.idea_id)?.idea as Idea, created: false };
 
   const [found, actor] = await Promise.all([
     number && 'git' in home ? readIssue(context, home, number, options) : undefined,
@@ -163,13 +163,15 @@ export async function proposeIdea(context: Context, options: ProposeOptions): Pr
     repos: options.repos,
     provenance: found && { issue: found.issue },
   });
+  const runId = number ? `issue-${number}` : `propose-${idStamp()}-${randomHex(6)}`;
+  const proposal = await record(context, home, { runId, candidateId: 'candidate-1', actor }, candidate);
   const digest = contentDigest(candidate);
-  const live = ideas.find(({ content_digest, status }) => content_digest === digest && !isSettled(status));
-  if (live) return again(live);
-  // Named for its content, so that two commands at once make one idea. Once that is settled, it can be proposed anew.
-  const runId = number ? `issue-${number}` : `propose-${digest.slice(0, 16)}`;
-  const earlier = ideas.filter(({ source_run_id }) => source_run_id === runId).length;
-  return record(context, home, { runId, candidateId: `candidate-${earlier + 1}`, actor }, candidate);
+  const twin = ideas.find(({ content_digest, status }) => content_digest === digest && !isSettled(status));
+  if (twin) {
+    const reject = `${ideasCommand(options.fleet)} reject ${proposal.idea.idea_id} --reason duplicate`;
+    context.say(`${twin.idea_id} says the same, and is ${twin.status}. To drop the new one: ${reject}`);
+  }
+  return proposal;
 }
 
 export async function ingestIdea(

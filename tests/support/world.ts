@@ -106,7 +106,6 @@ export function useWorld(settings = {}) {
     repo({ config = {}, files = {} } = {}) {
       const path = makeRepository(scratch, fresh('repo'), { 'app.txt': 'one\n', 'secrets/key.txt': 'key\n', ...files });
       if (config) write(join(path, '.e3d-pilot/config.json'), JSON.stringify({ ...CONFIG, ...config }));
-      const titles = new Set();
       const repo = {
         path,
         ledger: join(path, '.e3d-pilot/events.jsonl'),
@@ -120,12 +119,8 @@ export function useWorld(settings = {}) {
             .map((line) => JSON.parse(line)),
         branches: () =>
           repo.git('branch', '--list', '--format=%(refname:short)', 'e3d-pilot/*').split('\n').filter(Boolean),
-        // The same words again would be the same idea.
-        propose: async (title = 'A change') => {
-          const summary = titles.has(title) ? `Change the app. Take ${++serial}.` : 'Change the app.';
-          titles.add(title);
-          return (await repo.json(['ideas', 'propose', title, '--summary', summary])).idea_id;
-        },
+        propose: async (title = 'A change') =>
+          (await repo.json(['ideas', 'propose', title, '--summary', 'Change the app.'])).idea_id,
 
         status: async (id) => (await repo.json(['ideas', 'show', id])).status,
 

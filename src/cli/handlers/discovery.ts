@@ -26,7 +26,7 @@ export const propose: Handler<ProposeOptions & FollowOptions> = async (context, 
   const proposal = await proposeIdea(context, { ...options, title });
   const { idea_id, status } = proposal.idea;
   await showProposal(context, proposal, options);
-  if (!proposal.created) say(`This was proposed before, and its idea is ${status}.`);
+  if (!proposal.created) say(`This issue was proposed before, and its idea is ${status}.`);
   else if (!options.json) say(`Proposed. To build it: ${ideasCommand(options.fleet)} approve ${idea_id} --implement`);
 };
 
