@@ -7,6 +7,7 @@ import { holdOpen } from '../../system/in-flight.ts';
 import type { ProviderCall } from '../provider.ts';
 import type { ApiDescription, Route } from './description.ts';
 import { failureOf } from './errors.ts';
+import type { Arrival } from './gather.ts';
 import type { Transport } from './transport.ts';
 import { addUsage, totalTokens, usageOf } from './usage.ts';
 
@@ -66,7 +67,7 @@ export class Client {
   /** Buys one turn of the model. Throws `CallError`, unless the call was cancelled. */
   async send(request: TurnRequest): Promise<Turn> {
     this.checkTokens(tokensIn(request.messages));
-    const held = () => holdOpen(() => this.stream(request));
+    const held = () => holdOpen(() => this.#request(request));
     try {
       return await (this.api.inTurn ? this.api.inTurn(this.call, held) : held());
     } catch (error) {
@@ -85,15 +86,14 @@ export class Client {
     return text;
   }
 
-  private async stream({ route, messages, system, tools, withinMs = Infinity }: TurnRequest): Promise<Turn> {
-    const { streamText, wrapLanguageModel } = await import('ai');
+  async #request({ route, messages, system, tools, withinMs = Infinity }: TurnRequest): Promise<Turn> {
+    const { generateText, wrapLanguageModel } = await import('ai');
     const timeoutMs = Math.ceil(Math.min(withinMs, this.limits.timeoutMs));
     const deadline = AbortSignal.timeout(timeoutMs);
-    const errors: unknown[] = [];
-    let received = '';
-    const note = (error: unknown): undefined => void errors.push(error);
-    const result = streamText({
-      model: wrapLanguageModel({ model: route.model, middleware: this.transport.streaming(route.whole) }),
+    const arrival: Arrival = { text: '', errors: [] };
+    const { errors } = arrival;
+    const turn = await generateText({
+      model: wrapLanguageModel({ model: route.model, middleware: this.transport.streaming(route.whole, arrival) }),
       messages,
       system,
       tools: tools ?? (route.tools as ToolSet | undefined),
@@ -101,23 +101,21 @@ export class Client {
       maxOutputTokens: this.limits.maxTokens,
       maxRetries: 0,
       abortSignal: AbortSignal.any([this.call.signal, deadline]),
-      onError: ({ error }) => note(error),
-      onChunk: ({ chunk }) => {
-        received += 'text' in chunk ? chunk.text : 'delta' in chunk ? chunk.delta : '';
-      },
-    });
-    const turn = await result.steps.then(([step]) => step, note);
+    }).then(
+      ({ steps: [step] }) => step,
+      (error) => void errors.push(error),
+    );
     // A stream that is cut short can end without any error, but never with a reason that means it is whole.
     const ended =
       turn && (!['other', 'error'].includes(turn.finishReason) || GOOD_ENDINGS.test(turn.rawFinishReason ?? ''));
     if (turn && (ended || turn.usage.inputTokens)) {
       this.usage = addUsage(this.usage, usageOf(turn.usage, messages, turn.content));
       this.model = turn.response.modelId;
-    } else if (received || deadline.aborted) {
+    } else if (arrival.text || deadline.aborted) {
       // The vendor was at work on it, and will bill for that.
       this.usage = addUsage(this.usage, {
         inputTokens: tokensIn(messages),
-        outputTokens: tokensIn(received),
+        outputTokens: tokensIn(arrival.text),
         estimated: true,
       });
     }

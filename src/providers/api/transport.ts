@@ -2,16 +2,17 @@ import type { LanguageModelMiddleware } from 'ai';
 import type { Env } from '../../core/setting.ts';
 import { fetchIn } from '../../system/http.ts';
 import { refusalOf } from './errors.ts';
+import { type Arrival, gather } from './gather.ts';
 
 export interface Transport {
   fetch: typeof fetch;
-  /** Makes a streaming request work with a server that ignores or refuses streaming. */
-  streaming(whole?: boolean): LanguageModelMiddleware;
+  /** Asks for a stream unless told `whole`, and copes with a server that ignores or refuses that. */
+  streaming(whole: boolean | undefined, arrival: Arrival): LanguageModelMiddleware;
 }
 
 /** The HTTP client for one call, which makes one request at a time. */
 export async function openTransport(env: Env): Promise<Transport> {
-  const [fetch, { simulateStreamingMiddleware }] = await Promise.all([fetchIn(env), import('ai')]);
+  const fetch = await fetchIn(env);
   let wantsStream = false;
   let unstreamed: Response | undefined;
   return {
@@ -26,17 +27,17 @@ export async function openTransport(env: Env): Promise<Transport> {
       unstreamed = response;
       throw new Error('the server did not stream');
     },
-    streaming: (whole) => ({
+    streaming: (whole, arrival) => ({
       specificationVersion: 'v3',
-      async wrapStream(request) {
+      async wrapGenerate({ doStream, doGenerate }) {
         try {
           wantsStream = !whole;
-          if (wantsStream) return await request.doStream();
+          if (wantsStream) return await gather(await doStream(), arrival);
         } catch (error) {
           if (!unstreamed && !/\bstream/i.test(refusalOf(error))) throw error;
         }
         wantsStream = false;
-        return (simulateStreamingMiddleware() as Required<LanguageModelMiddleware>).wrapStream(request);
+        return doGenerate();
       },
     }),
   };
