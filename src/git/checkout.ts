@@ -3,6 +3,7 @@ import { existsSync, lstatSync, readFileSync, rmSync, type Stats } from 'node:fs
 import { join } from 'node:path';
 import type { Env } from '../core/setting.ts';
 import { readJsonIfPresent, writeWhole } from '../system/files.ts';
+import { inTurn } from '../system/in-turn.ts';
 import { filtersRunIn } from './filters.ts';
 import { configEnv, type Git, gitIn, MODES, nulSeparated } from './git.ts';
 
@@ -164,11 +165,21 @@ export class Checkout {
     return paths.filter((path) => !recorded.has(path));
   }
 
+  /**
+   * Git reads again each file that is no older than the index, which after a checkout is all of them. This does that
+   * ahead of the next reset, which waits for it.
+   */
+  refresh(): Promise<unknown> {
+    return inTurn(this.index, () => this.#git(['update-index', '-q', '--ignore-submodules', '--refresh']));
+  }
+
   async reset(tree: string, { clean }: { clean: boolean }): Promise<void> {
     if (!existsSync(this.#filters))
       writeWhole(this.#filters, JSON.stringify(await filtersRunIn(this.#git, this.source.root)));
-    rmSync(`${this.index}.lock`, { force: true });
-    await this.#git(['read-tree', '--reset', '-u', '--no-recurse-submodules', tree]);
+    await inTurn(this.index, () => {
+      rmSync(`${this.index}.lock`, { force: true });
+      return this.#git(['read-tree', '--reset', '-u', '--no-recurse-submodules', tree]);
+    });
     if (clean) await this.clean();
   }
 

@@ -97,6 +97,11 @@ export class Worktree {
     await this.#setHead(commit, registration);
   }
 
+  /** Makes the next reset quicker. Nothing waits for it, and nothing is lost if it fails. */
+  prepareReset(): void {
+    if (this.exists) this.#files.refresh().catch(() => {});
+  }
+
   /** The same as a reset to `commit`, and much quicker, when that was made from the last snapshot. */
   async adopt(commit: string): Promise<void> {
     await this.#files.clean();

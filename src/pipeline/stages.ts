@@ -5,7 +5,7 @@ import { TASKS } from '../core/task-graph.ts';
 import { guardTree } from '../executor/guard.ts';
 import { commitsOf, headOf } from '../executor/landed.ts';
 import { checkoutStep, verifyCommit } from '../executor/verify.ts';
-import { checkOut, localStep, repositoryOf } from '../executor/worktrees.ts';
+import { checkOut, localStep, repositoryOf, worktreeOf } from '../executor/worktrees.ts';
 import { changesBetween, patchBetween, pathsByCommit } from '../git/changes.ts';
 import type { Job } from '../jobs/job.ts';
 import { workspaceOf } from '../jobs/workspace.ts';
@@ -29,6 +29,7 @@ export async function recordRun(job: Job, record: RunRecord): Promise<{ paused: 
     const files = changed ? changed.slice(0, LIMITS.filesPerTask).map(({ path }) => path) : undefined;
     job.writeJson(TASKS, files ? [revisionTask(job, spec, files)] : tasksOfSpec(job.read(spec), spec));
   }
+  if (record.stage === 'execute') worktreeOf(job, MAIN_WORKTREE).prepareReset();
   writeRunFiles(job, record);
   return { paused: isPaused(workspaceOf(job).repo) };
 }
