@@ -1,5 +1,4 @@
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { currentRun } from '../autopilot/current.ts';
 import { editedPlan } from '../autopilot/files.ts';
 import { runStatus } from '../autopilot/status.ts';
@@ -14,6 +13,7 @@ import { recordOf } from '../pipeline/request.ts';
 import { jobTally } from '../spend/governor.ts';
 import { totalsOf } from '../spend/report.ts';
 import { jsonLines, lineReader } from '../system/line-reader.ts';
+import { waitUntil } from '../system/liveness.ts';
 import { artifactsOf } from './artifacts.ts';
 import { pauseAutopilot, resumeAutopilot, stopAutopilot } from './autopilot-control.ts';
 import type { Context } from './context.ts';
@@ -78,17 +78,20 @@ export async function* watchJob(context: Context, id: string, signal: AbortSigna
   const job = jobById(context, id);
   requireOwnEngine(context, job);
   const newLines = lineReader(job.path('progress.jsonl'));
-  let shown = '';
+  const hasEnded = (): boolean => job.has('outcome.json');
+  let [shown, turned] = ['', false];
   for (let look = 0; !signal.aborted; look++) {
+    const ended = hasEnded();
     const [progress, due] = [jsonLines<Progress>(newLines()), look % LOOKS_PER_CHECK === 0];
-    if (progress.length > 0 || due) {
+    if (progress.length > 0 || due || turned) {
       const view = jobView(context, job.id);
       const changed = JSON.stringify(view) !== shown;
       shown = JSON.stringify(view);
       if (changed || progress.length > 0) yield { view: changed ? view : undefined, progress };
       if (due && view.state === 'running') await context.keepEngineUp();
     }
-    await sleep(LOOK_MS);
+    // Steps are shown in batches, and the end at once.
+    turned = await waitUntil(() => hasEnded() !== ended, LOOK_MS, LOOK_MS / 10);
   }
 }
 
