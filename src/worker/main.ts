@@ -107,6 +107,9 @@ async function serve(engine: Engine, address: string): Promise<void> {
       maxConcurrentActivityTaskExecutions: 2000,
       maxEagerActivityReservationsPerWorkflowTask: 16,
       maxCachedWorkflows: 500,
+      // A paid debate holds one of each while it waits for the billing service.
+      maxConcurrentWorkflowTaskExecutions: 250,
+      maxConcurrentLocalActivityExecutions: 250,
       // How soon another worker takes over a dead one's workflows.
       stickyQueueScheduleToStartTimeout: '1s',
       // The default would hold heartbeats back until just before their timeout.
