@@ -113,7 +113,11 @@ describe('the ledger', () => {
 
   test('`show` spells out what a model would read and a person would not see', async () => {
     const repo = quickRepo(world);
-    const id = repo.propose('Tidy', { summary: 'Tidy up 👩‍💻\u{e0072}\u{e006d}', dedup_rationale: 'New\u{e0072}' });
+    const id = repo.propose('Tidy', {
+      summary: 'Tidy up 👩‍💻\u{e0072}\u{e006d}',
+      dedup_rationale: 'New\u{e0072}\u009b2J',
+    });
+    expect((await repo.pilot(['ideas', 'show', id, '--json'])).stdout).toContain('\\u009b2J');
     expect((await repo.pilot(['ideas', 'show', id])).stdout).toMatch(
       /Tidy up 👩‍💻\{U\+E0072}\{U\+E006D}.*New\{U\+E0072}/s,
     );

@@ -12,9 +12,13 @@ export function say(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
 }
 
+/** JSON leaves these as they are, and a terminal acts on them. */
+const UNESCAPED = /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g;
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 /** Prints the result as JSON when `--json` was given, else as `render` puts it. */
 export function report<Result>({ json }: { json?: boolean }, result: Result, render: (result: Result) => string): void {
-  if (json) process.stdout.write(`${JSON.stringify(result, null, 2)}\n`);
+  if (json) process.stdout.write(`${JSON.stringify(result, null, 2).replace(UNESCAPED, escaped)}\n`);
   else print(render(result));
 }
 
