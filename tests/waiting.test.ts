@@ -334,7 +334,8 @@ describe('implement-approved', () => {
     expect(result).toMatchObject({ status: 'waiting', waiting: { for: 'budget', before: 'draft' } });
     expect(await goOn(5)).toMatchObject({ state: 'skipped', reason: expect.stringContaining("the day's cap") });
     expect((await goOn(8)).result.waiting).toMatchObject({ for: 'budget', before: 'execute' });
-    expect((await repo.ideas(['resume', id], upTo(9))).result.waiting).toMatchObject({
+    // The first phase is paid for, so guidance does not send the run back to its draft.
+    expect((await repo.ideas(['resume', id, '--guidance', 'Be brief.'], upTo(9))).result.waiting).toMatchObject({
       for: 'budget',
       before: 'review',
     });

@@ -6,7 +6,6 @@ import { JOB_INPUT, RESUMED } from '../core/job.ts';
 import {
   type ImplementInput,
   isBefore,
-  isUncoded,
   nameOfStage,
   PIPELINE_REQUEST,
   type PipelineRequest,
@@ -25,7 +24,7 @@ import { workspaceOf } from '../jobs/workspace.ts';
 import { LAST_EVENT } from '../pipeline/outcome.ts';
 import { forgetPublication } from '../pipeline/publish.ts';
 import { recordOf, requestOf } from '../pipeline/request.ts';
-import { editedSpec } from '../pipeline/spec-edits.ts';
+import { editedSpec, isUncoded } from '../pipeline/spec-edits.ts';
 import { giveFreshTries } from '../pipeline/tasks.ts';
 import { chooseSandbox } from '../system/sandbox.ts';
 import { loadConfig } from './config.ts';
@@ -39,7 +38,7 @@ import { describeWorkspace, verifyCommands } from './workspace.ts';
 function rewind(subject: Case, job: Job, from: Stage, leg: number): { record: RunRecord; seenSpec?: string } {
   const record = recordOf(job);
   const edit = editedSpec(job, record);
-  const uncoded = record.waitsFor !== undefined && isUncoded(record);
+  const uncoded = record.waitsFor !== undefined && isUncoded(job, record);
   let stage = subject.note && uncoded && record.negotiation.length > 0 ? 'draft' : from;
   let seenSpec: string | undefined;
   if (edit) {
@@ -98,7 +97,8 @@ export async function takeUp(subject: Case, job: Job, from: Stage, options: RunO
     record.stage = 'verify';
   const stopBefore = nextStop(job, record.stage === 'verify' ? from : record.stage, options);
   const unfinished = tasksOf(job).filter(({ id }) => stateOf(job, id).status !== 'verified');
-  const fresh = record.stage === 'execute' && (unfinished.length === 0 || (note !== undefined && isUncoded(record)));
+  const fresh =
+    record.stage === 'execute' && (unfinished.length === 0 || (note !== undefined && isUncoded(job, record)));
   const recode = isBefore(record.stage, 'execute') || fresh;
   const result = await passGate(subject, { signal: 'resume', run: job.id });
 

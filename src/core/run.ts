@@ -179,7 +179,3 @@ export const isDailyCap = (reason: string): boolean => /\b(?:the day's|this call
 
 /** The spec as it stands, agreed or not. */
 export const specOf = ({ spec, negotiation }: RunRecord): Ref | undefined => spec ?? negotiation.at(-1)?.spec;
-
-/** Whether a run that waits has written no code yet, so that its spec may still change. */
-export const isUncoded = ({ stage, judgements }: RunRecord): boolean =>
-  !isBefore('execute', stage) && judgements.length === 0;

@@ -1,10 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
-import type { RunRecord } from '../core/run.ts';
+import { isBefore, type RunRecord } from '../core/run.ts';
+import { landingsOf } from '../executor/landed.ts';
 import type { Job } from '../jobs/job.ts';
 import { readUserText } from '../system/files.ts';
 import { runFolders } from './run-files.ts';
+
+/** Whether a run that waits has written no code yet, so that its spec may still change. A cap can stop it between phases. */
+export const isUncoded = (job: Job, { stage, judgements }: RunRecord): boolean =>
+  !isBefore('execute', stage) && judgements.length === 0 && landingsOf(job).length === 0;
 
 /** The spec as a person has rewritten it in the run's folder, if they have. */
 export function editedSpec(

@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import { parseReview } from '../core/asks/execute.ts';
 import { describeObjection, objectionsIn } from '../core/objections.ts';
-import { isUncoded, nameOfStage, type RunRecord, type StageName } from '../core/run.ts';
+import { nameOfStage, type RunRecord, type StageName } from '../core/run.ts';
 import { oneLine } from '../core/text.ts';
 import type { Job } from '../jobs/job.ts';
 import { requestOf } from './request.ts';
 import { objectionRecords, runFolders } from './run-files.ts';
+import { isUncoded } from './spec-edits.ts';
 
 /** What stopped a run, where that was one of its gates. */
 export type GateName =
@@ -54,7 +55,7 @@ export interface Waiting {
 
 export function waitingOf(job: Job, record: RunRecord): Waiting {
   const { stage, spec, waitsFor = 'go-ahead' } = record;
-  const editable = stage !== 'draft' && waitsFor !== 'budget' && isUncoded(record);
+  const editable = stage !== 'draft' && waitsFor !== 'budget' && isUncoded(job, record);
   return {
     for: waitsFor,
     before: nameOfStage(stage),
