@@ -98,10 +98,12 @@ describe('a cap', () => {
 });
 
 test("a provider's concurrency limit holds across jobs", async () => {
-  world.userConfig({ concurrency: { a: 1, cluade: 1 } });
-  world.provider('a', { debate: `sleep 0.5\n${position('Yes.')}` });
+  const settings = { A_MODEL: 'large', ACME_API_KEY: 'dummy', NODE_EXTRA_CA_CERTS: '', CLUADE_MODEL: 'opus' };
+  world.userConfig({ settings, concurrency: { a: 1, cluade: 1 } });
+  world.provider('a', { debate: `[ "$A_MODEL" = large ] || exit 1\nsleep 0.5\n${position('Yes.')}` });
   const [{ stderr }] = await Promise.all([1, 2].map(() => world.pilot(QUICK)));
   expect(stderr).toMatch(/"concurrency\.cluade" in .* has no effect/);
+  expect(stderr.match(/settings\.\w+/g)).toEqual(['settings.CLUADE_MODEL']);
   const order = world.log().flatMap((line) => /^(start|end) a /.exec(line)?.[1] ?? []);
   expect(order.join(' ')).toBe(Array(4).fill('start end').join(' '));
 });
