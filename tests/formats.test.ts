@@ -157,7 +157,7 @@ describe('a spec', () => {
     const text = spec(
       phase(2, 'b', 'codex:model=mini'),
       phase(1, 'a'),
-      phase(3, 'c', 'pilot:after=none'),
+      phase(3, 'c', 'Pilot: After=none'),
       phase(4, 'd', 'pilot:after=1, 3'),
     );
     expect(parseSpec(text).phases.map(({ after }) => after)).toEqual([[], [1], [], [1, 3]]);
@@ -171,6 +171,9 @@ describe('a spec', () => {
     [spec(phase(1, 'a'), phase(1, 'b')), 'appears twice'],
     [spec(phase(1, 'a', 'pilot:after=2'), phase(2, 'b')), 'pilot:after'],
     [spec(phase(1, 'a'), phase(2, 'b'), phase(3, 'c')), 'max_diff_files'],
+    [spec(phase(1, 'a', 'runner:verify npm test')), 'unknown annotation runner:verify'],
+    [spec(phase(1, 'a', 'runner:verify=npm ci &&\nnpm test')), 'unknown annotation runner:verify'],
+    [spec(phase(1, 'a', 'runner:verify-cmd=npm test')), 'unknown annotation runner:verify-cmd'],
     [spec('## Phase 1 - Nothing named'), 'pilot:touches'],
     [`# Title\n${phase(1, 'a')}`, 'lacks the headings'],
   ])('is refused by name (%#)', (text, problem) => {

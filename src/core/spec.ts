@@ -24,14 +24,15 @@ export interface Spec {
 
 const SECTIONS = ['Overview', 'Goals', 'Non-Goals', 'Existing Files', 'Shared Constraints'];
 const HEADING = /^ {0,3}(#{1,6})[ \t]+(.*)$/;
-const ANNOTATION = /<!--\s*((?:pilot|runner|codex):(\w+))\s*=(.{0,10000}?)-->/g;
+/** The value is absent when the comment lacks its `=`, or does not end on the line. */
+const ANNOTATION = /<!--\s*((?:pilot|runner|codex):\s?([\w-]+))(?:\s*=(.{0,10000}?)-->)?/gi;
 const KEYS = ['touches', 'read', 'verify', 'model', 'after'];
 
 function annotate(phase: Phase, line: string, ordered: Set<Phase>, unknown: string[]): void {
-  for (const [, name = '', key = '', raw = ''] of line.matchAll(ANNOTATION)) {
-    if (!KEYS.includes(key)) unknown.push(name);
-    const value = raw.trim();
-    if (value === '') continue;
+  for (const [, name = '', word = '', raw] of line.matchAll(ANNOTATION)) {
+    const [key, value] = [word.toLowerCase(), raw?.trim()];
+    if (value === undefined || !KEYS.includes(key)) unknown.push(name);
+    if (!value) continue;
     if (key === 'touches' || key === 'read' || key === 'verify') phase[key].push(value);
     if (key === 'model') phase.model = value;
     if (key === 'after') {
@@ -107,7 +108,8 @@ export function specProblems(spec: Spec, guards: GuardSettings, maxPhases: numbe
   return [
     !title && 'it does not start with a "# Title" line',
     missing.length > 0 && `it lacks the headings ${missing.join(', ')}`,
-    unknown.length > 0 && `it has the unknown annotation ${unknown[0]} (the keys are ${KEYS.join(', ')})`,
+    unknown.length > 0 &&
+      `it has the unknown annotation ${unknown[0]} (write <!-- pilot:KEY=VALUE --> on one line, with one of ${KEYS.join(', ')})`,
     phases.length === 0 && 'it has no "## Phase 1 - Title" section',
     files > (guards.maxFiles ?? Infinity) && `it touches ${files} paths, and max_diff_files is ${guards.maxFiles}`,
     ...phases.flatMap((phase, index) => phaseProblems(phase, numbers.slice(0, index), guards.protectedPaths)),
