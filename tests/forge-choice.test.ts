@@ -53,7 +53,7 @@ describe('choosing a forge', () => {
     const tea = await opened('https://tea.test/o/r', 'auto', { GITEA_URL: 'https://tea.test' });
     expect(tea.attention).toMatch(/Set GITEA_TOKEN/);
     for (const [url, backend, env, message] of [
-      ['/srv/r.git', 'gitea', TOKENS, /no remote named origin with a URL/],
+      ['/srv/r.git', 'gitea', TOKENS, /no remote to publish to with a URL/],
       ['https://ghe.test/o/r', 'github', { GH_TOKEN: 't1', GH_HOST: 'ghe.test' }, /Set GH_ENTERPRISE_TOKEN/],
       ['https://other.test/o/r', 'github', { ...TOKENS, GH_HOST: 'ghe.test' }, /no token for https:\/\/other.test/],
       [
@@ -63,7 +63,7 @@ describe('choosing a forge', () => {
         /no token/,
       ],
       ['https://tea.test:1/o/r', 'gitea', { ...TOKENS, GITEA_URL: 'https://tea.test' }, /Set GITEA_URL to/],
-      ['https://github.com/o/r', 'gitea', TOKENS, /origin is on https:\/\/github.com/],
+      ['https://github.com/o/r', 'gitea', TOKENS, /the remote is on https:\/\/github.com/],
       ['https://github.com/o/r', 'auto', { GH_TOKEN: 'two\nlines' }, /^GH_TOKEN holds more than a token/],
     ])
       await expect(opened(url, backend, env), url).rejects.toThrow(message);

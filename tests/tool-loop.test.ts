@@ -225,8 +225,7 @@ describe('a loop is stopped', () => {
     models.reply = () => ({ calls: [['list', {}]] });
     const { exitCode, stdout, stderr } = await codedByApi({ execute: 'c' }).implement();
     expect(exitCode).toBe(1);
-    expect(world.prompt('c execute phase-1')).not.toContain('# Work so far');
-    expect(models.requests[1].text).toMatch(/# Work so far.*half-done\.txt/);
+    expect(models.requests[1].text).toMatch(/may be half done.*half-done\.txt/);
     expect(stdout + stderr).toContain('repeated the same tool call 4 times');
     expect(Math.max(...models.requests.map((request) => resultsIn(request).length))).toBe(3);
     expect(tokensSpentCoding()).toBe(models.requests.length * 1000);

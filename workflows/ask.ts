@@ -29,12 +29,7 @@ async function callThroughQuota(request: CallRequest): Promise<CallResult> {
     let { resetAt } = result.quota;
     let broke: CallResult | undefined;
     for (const [index, fallback] of result.quota.fallbacks.entries()) {
-      const other = await callOnce({
-        ...request,
-        provider: fallback,
-        standsIn: true,
-        id: `${id}-fallback-${index + 1}`,
-      });
+      const other = await callOnce({ ...request, provider: fallback, id: `${id}-fallback-${index + 1}` });
       if (other.ok) return { ...other, provider, answeredBy: fallback };
       resetAt = Math.min(resetAt, other.quota?.resetAt ?? resetAt);
       if (!isTurnedAway(other.kind))

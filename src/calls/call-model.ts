@@ -30,17 +30,8 @@ export class RetryLater extends Error {
 
 const askOf = (request: CallRequest) => asks[request.ask] as Ask<unknown, unknown>;
 
-const LEFT_BEHIND = `# Work so far
-
-An earlier try at this task was cut off. Any uncommitted changes in your folder are its work, and may be half done. Look \
-at them first, keep what is right, and finish the task.`;
-
-function promptOf(job: Job, request: CallRequest, voice: Voice, attempt: number): string {
-  const ask = askOf(request);
-  const prompt = ask.prompt(request.input, job);
-  // An API provider's later attempt goes on with its own conversation, so it knows what it did.
-  const isTakingOver = request.standsIn || (attempt > 0 && voice.provider.kind !== 'api');
-  if (ask.access === 'edit' && isTakingOver) return paragraphs(prompt.trimEnd(), LEFT_BEHIND);
+function promptOf(job: Job, request: CallRequest): string {
+  const prompt = askOf(request).prompt(request.input, job);
   if (!request.again) return prompt;
   return paragraphs(
     prompt.trimEnd(),
@@ -60,7 +51,7 @@ function providerCall(
   const general = access === 'edit' ? callSettings.executeTimeout : callSettings.timeout;
   return {
     job: job.id,
-    prompt: promptOf(job, request, voice, attempt),
+    prompt: promptOf(job, request),
     model: voice.model,
     thinking: voice.thinking,
     access,

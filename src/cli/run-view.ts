@@ -1,9 +1,9 @@
 import type { RunView, TaskView } from '../app/autopilot.ts';
+import { tasksInFocus } from '../core/task-focus.ts';
 import { count, oneLine, paragraphs } from '../core/text.ts';
 import { cost, fields, table } from './output.ts';
 
 const MARKS = { pending: '·', running: '▸', verified: '✓', failed: '✗', paused_quota: '‖' };
-const URGENCY = ['running', 'paused_quota', 'failed', 'pending', 'verified'];
 
 function counts({ tasks, scouted, spawns }: RunView): string {
   const having = (status: string, retrying?: boolean): number =>
@@ -26,9 +26,6 @@ function counts({ tasks, scouted, spawns }: RunView): string {
 
 /** The graph as a table. When there are more tasks than `rows`, those that need watching are the ones shown. */
 export function graphTable(run: RunView, rows = Number.POSITIVE_INFINITY): string {
-  const shown = new Set(
-    run.tasks.toSorted((one, other) => URGENCY.indexOf(one.status) - URGENCY.indexOf(other.status)).slice(0, rows),
-  );
   const verified = new Set(run.tasks.filter(({ status }) => status === 'verified').map(({ id }) => id));
   const row = ({ id, status, model, dependencies, gitCheckpoint, title }: TaskView): string[] => {
     const effort = run.effort[id];
@@ -40,10 +37,7 @@ export function graphTable(run: RunView, rows = Number.POSITIVE_INFINITY): strin
     return [`${MARKS[status]} ${id}`, state, model, ...figures, gitCheckpoint?.slice(0, 8) ?? '', oneLine(title, 40)];
   };
   const heading = ['  TASK', 'STATE', 'MODEL', 'TRY', 'TIME', 'COST', 'COMMIT', 'TITLE'];
-  return [
-    run.tasks.length > 0 && table([heading, ...run.tasks.filter((task) => shown.has(task)).map(row)]),
-    counts(run),
-  ]
+  return [run.tasks.length > 0 && table([heading, ...tasksInFocus(run.tasks, rows).map(row)]), counts(run)]
     .filter(Boolean)
     .join('\n');
 }

@@ -141,7 +141,9 @@ export async function openApi(
   async function json(route: string, parameters?: Parameters) {
     const response = await request(route, parameters);
     if (typeof response.data === 'object' || (!response.data && !route.startsWith('GET '))) return response;
-    throw new UserError(`${site.api} does not answer like the API of ${site.backend}. Check origin and pr.backend.`);
+    throw new UserError(
+      `${site.api} does not answer like the API of ${site.backend}. Check the remote and pr.backend.`,
+    );
   }
 
   return {

@@ -32,7 +32,7 @@ export async function openForge(repository: Repository, env: Env, backend: Backe
   if (!origin) {
     if (backend === 'auto') return local;
     throw new UserError(
-      `pr.backend is ${backend}, but there is no remote named origin with a URL such as https://host/owner/repo. Add it, or set pr.backend to local.`,
+      `pr.backend is ${backend}, but there is no remote to publish to with a URL such as https://host/owner/repo. Add one as origin, or set pr.backend to local.`,
     );
   }
   const place = await placeOf(origin.remote, env);

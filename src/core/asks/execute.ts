@@ -69,7 +69,8 @@ export const code: Ask<TaskInput, null> = {
       setback && `# Why the last attempt failed\n\nIts changes are gone, and you start clean. ${setback.reason}`,
       setback?.detail && fenced(tail(artifacts.read(setback.detail), 20_000)),
       'Implement this task and no other; the tasks it depends on are already in. Any uncommitted changes that you find are \
-your own, from a try that was interrupted. Leave your changes in the files and do not commit. Finish with a few lines on what you changed.',
+from a try that was cut off, and may be half done: keep what is right in them. Leave your changes in the files and do not \
+commit. Finish with a few lines on what you changed.',
     );
   },
   parse: () => ({ brief: null }),

@@ -51,8 +51,6 @@ export interface CallRequest<Name extends AskName = AskName> extends JobInput {
   search?: boolean;
   /** Who stands in when the provider is out of quota, ahead of those in the user config. */
   fallbacks?: string[];
-  /** Set on the call to such a fallback. */
-  standsIn?: boolean;
   /** Return a spent quota to the caller, and do not wait for it. */
   leaveQuota?: boolean;
   /** Set when the last reply was unreadable. */

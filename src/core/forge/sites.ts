@@ -93,7 +93,9 @@ export function siteFor(backend: Site['backend'], place: Place, env: Env): Site 
   const known = knownSite(place, env);
   if (known?.backend === backend) return known;
   if (known)
-    throw new UserError(`pr.backend is ${backend}, but origin is on ${known.web}. Set it to ${known.backend} or auto.`);
+    throw new UserError(
+      `pr.backend is ${backend}, but the remote is on ${known.web}. Set it to ${known.backend} or auto.`,
+    );
   const [named] = backend === 'github' ? enterprises(env) : giteas(env);
   // A server's SSH often has a name of its own.
   if (named && !place.site) return named;
