@@ -210,8 +210,9 @@ test('a repository that cannot be worked in is refused before any call, with the
 test('autopilot starts from an empty first commit, and a stale index.lock keeps only the checkout behind', async () => {
   autopilotRepo(world);
   const user = at(folder('empty'));
-  user.sh('git init -q; git commit -q --allow-empty -m Start; touch .git/index.lock');
-  const run = await user.autopilot(task('one'));
+  // Git keeps refs in a reftable from 2.47 on, and before that ignores the setting.
+  user.sh('git -c init.defaultRefFormat=reftable init -q; git commit -q --allow-empty -m Start; touch .git/index.lock');
+  const run = await user.autopilot(task('one', [], { verificationCommand: 'git show HEAD:one.txt' }));
   expect(run).toMatchObject({ status: 'completed', user_branch_behind: expect.stringContaining('index.lock exists') });
   expect(user.sh(`git show ${run.branch}:one.txt`)).toBe('one');
 });

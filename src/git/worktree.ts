@@ -110,9 +110,9 @@ export class Worktree {
 
   /** Moves the worktree's own HEAD and index, so that `git status` and `git diff` there tell the truth. */
   async #setHead(commit: string, registration: string): Promise<void> {
-    // Where refs are files, this saves a process.
+    // Where refs are files, this saves a process. A reftable silently ignores an update of `worktrees/<name>/HEAD`.
     if (existsSync(join(registration, 'reftable')))
-      await this.repository.git(['update-ref', '--no-deref', `worktrees/${basename(registration)}/HEAD`, commit]);
+      await this.repository.git(['update-ref', '--no-deref', 'HEAD', commit], { env: { GIT_DIR: registration } });
     else writeWhole(join(registration, 'HEAD'), `${commit}\n`);
     this.copyIndex(join(registration, 'index'));
   }
