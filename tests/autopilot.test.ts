@@ -27,7 +27,7 @@ describe('a goal', () => {
       a: { plan: firstTime('plan', planReply(task('one', ['nope'])), planReply(task('two', ['one']), task('one'))) },
       files: { Makefile: 'test:\n\ttest -f one.txt -a -f two.txt\n' },
     });
-    const goal = write(world.fresh('goal'), '\ufeffWrite the files\r\n\r\nfor the café\r\n');
+    const goal = write(world.fresh('goal'), '\ufeff\x1b[1mWrite the files\0\r\n\r\nfor the café\r\n');
     const { result, exitCode } = await repo.command(GOAL.with(1, `--goal-file=${goal}`));
 
     expect(exitCode).toBe(0);

@@ -126,7 +126,7 @@ describe('a run', () => {
     expectRefusal(await repo.pilot(['ideas', 'resume', id]), /spec-draft.md cannot be run.*protected path/);
     write(file, spec(phase(1, 'app.txt'), 'x'.repeat(500_000)));
     expectRefusal(await repo.pilot(['ideas', 'resume', id]), /cannot be run: it is over 500000 characters/);
-    write(file, `\ufeff${spec(phase(1, 'app.txt'), 'By hand, café.').replaceAll('\n', '\r\n')}`);
+    write(file, `\ufeff\x1b[32m${spec(phase(1, 'app.txt'), 'By hand, café.\0').replaceAll('\n', '\r\n')}`);
     const edited = await callsOf(() => repo.ideas(['resume', id], { env }));
     expect(edited.calls).toEqual(['a negotiate', 'b negotiate', ...REST].sort());
     expect(edited.result).toMatchObject({ status: 'succeeded', run_id: result.run_id });

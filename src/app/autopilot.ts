@@ -11,7 +11,7 @@ import { AUTOPILOT_REQUEST, type AutopilotInput, type AutopilotRequest, CONTROL,
 import { WORKSPACE } from '../core/run.ts';
 import { AUTOPILOT_BREAKERS, autopilotSettings } from '../core/settings.ts';
 import { type Control, POLICY, type Policy, TASKS } from '../core/task-graph.ts';
-import { idStamp, oneLine, unixLines } from '../core/text.ts';
+import { idStamp, oneLine, plain, unixLines } from '../core/text.ts';
 import { branchOf } from '../executor/landed.ts';
 import { isAncestor } from '../git/ancestry.ts';
 import { branchAt, commitOf, type Repository, requireCommits, treeShape } from '../git/repository.ts';
@@ -93,7 +93,7 @@ async function requireUnlanded({ git }: Repository, checkpoints: Map<string, str
 function goalOf(context: Context, { goal, goalFile }: RunOptions, otherwise: string): string {
   if (goal !== undefined && goalFile !== undefined) throw new UserError('Give a goal or --goal-file, not both.');
   const given = goalFile === undefined ? goal : readUserText(resolve(context.cwd, goalFile));
-  const text = redact(context, unixLines(given?.trim() || otherwise));
+  const text = redact(context, plain(unixLines(given?.trim() || otherwise)));
   if (!text || text.length > LIMITS.summaryChars)
     throw new UserError(`Give a goal of 1 to ${LIMITS.summaryChars} characters, or a plan with --plan.`);
   return text;

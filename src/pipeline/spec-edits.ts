@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { isBefore, type RunRecord } from '../core/run.ts';
+import { plain } from '../core/text.ts';
 import { landingsOf } from '../executor/landed.ts';
 import type { Job } from '../jobs/job.ts';
 import { readUserText } from '../system/files.ts';
@@ -22,8 +23,10 @@ export function editedSpec(
   const edits = folders.flatMap((folder) =>
     written.flatMap(([name, ref]) => {
       const path = join(folder, name);
-      const text = ref && existsSync(path) ? readUserText(path).trim() : undefined;
-      return text === undefined || text === job.read(ref as string).trim() ? [] : [{ path, text: `${text}\n` }];
+      if (!ref || !existsSync(path)) return [];
+      // A colour code that was pasted with a heading would hide its phase.
+      const text = plain(readUserText(path)).trim();
+      return text === plain(job.read(ref)).trim() ? [] : [{ path, text: `${text}\n` }];
     }),
   );
   const other = edits.find(({ text }) => text !== edits[0]?.text);
