@@ -52,11 +52,13 @@ export async function requireCommits({ git, root }: Repository): Promise<string>
 /** The remote that work is published to: `origin`, else the one that git pushes to by default, else the only one. */
 export async function mainRemote(git: Git): Promise<{ name: string; url: string } | undefined> {
   const settings = await settingsLike(git, '^(remote\\.(.*\\.url|pushdefault)|branch\\.(main|master)\\.remote)$');
-  const setting = (key: string): string | undefined => settings.find(([name]) => name === key)?.[1];
+  const setting = (key: string): string | undefined => settings.findLast(([name]) => name === key)?.[1];
   const names = [...new Set(settings.flatMap(([key]) => /^remote\.(.*)\.url$/.exec(key)?.[1] ?? []))];
   const defaults = ['remote.pushdefault', 'branch.main.remote', 'branch.master.remote'].map(setting);
   const name = names.length === 1 ? names[0] : ['origin', ...defaults].find((name) => name && names.includes(name));
-  return name === undefined ? undefined : { name, url: setting(`remote.${name}.url`) ?? '' };
+  return name === undefined
+    ? undefined
+    : { name, url: settings.find(([key]) => key === `remote.${name}.url`)?.[1] ?? '' };
 }
 
 /** The tip of a branch, which in a fresh clone may exist only on the remote. */
