@@ -210,6 +210,7 @@ test('an agent is quoted, charged once for each key and never above the quote, a
     E3D_MCP_AUTH_HEALTH_SEC: '0.3',
   });
   await expect.poll(() => readdirSync(join(world.home, 'jobs'))).toEqual([]);
+  await expect.poll(() => readdirSync(join(world.home, 'callers/orders'), { recursive: true }).join()).not.toMatch(/-/);
   await later.kill();
   models.requests = [];
   // A replay needs no room under the server's caps, and no credits.
@@ -362,13 +363,14 @@ test('a question reaches only the panel, and every limit refuses before anything
       { ANTHROPIC_API_KEY: '' },
       {
         E3D_MCP_DAILY_CALLS: '3',
+        E3D_MCP_RUNS_MAX_PER_ACCOUNT: '50',
         E3D_MCP_TIMEOUT_SEC: '1',
         E3D_MCP_QUEUE_WAIT_SEC: '0.1',
         E3D_MCP_OUTBOX_MAX_AGE_SEC: '0.3',
       },
     ].map((more) => hostedServer(world, billing, { ...settings, ...more })),
   );
-  const [ann, alone, odd, single, other] = await Promise.all(['ann', 'alone', 'odd', 'single', 'other'].map(server.as));
+  const [ann, odd, single, other] = await Promise.all(['ann', 'odd', 'single', 'other'].map(server.as));
 
   models.reply = ({ body }) => body.tools && refuse(400, 'Search is not enabled for org-of-the-operator');
   const { content, structuredContent: verdict } = await ann.raw('e3d_debate', { question });
@@ -393,7 +395,18 @@ test('a question reaches only the panel, and every limit refuses before anything
 
   billing.take();
   expect(await single.refusal('e3d_debate', { question, providers: [GPT, GEMINI] })).toContain('invalid_request');
-  expect(await alone.refusal('e3d_debate', { question })).toContain('panel_unavailable');
+  // Each order that waits for billing holds a workflow-task slot, of which Temporal's default is 40.
+  const [CROWD, gathered] = [42, []];
+  billing.meddle = (call) =>
+    call === 'panel/v1/resolve'
+      ? new Promise((resolve) => {
+          if (gathered.push(resolve) === CROWD) for (const answer of gathered) answer(undefined);
+        })
+      : undefined;
+  const alone = await strict.as('alone');
+  const crowd = await Promise.all(Array.from({ length: CROWD }, () => alone.refusal('e3d_debate', { question })));
+  expect(crowd.filter((refusal) => !refusal.includes('panel_unavailable'))).toEqual([]);
+  billing.meddle = () => undefined;
   expect(await odd.refusal('e3d_debate', { question })).toContain('panel_config_mismatch');
   await expect.poll(() => server.log()).toContain('alert: panel_config_mismatch');
   expect(await (await lame.as('single')).refusal('e3d_debate', { question })).toContain(

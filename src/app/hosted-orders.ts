@@ -1,17 +1,15 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import { Denied, deny } from '../core/hosted/errors.ts';
 import type { Order, OrderInput, Papers } from '../core/hosted/order.ts';
 import { DEBATE_ID } from '../core/hosted/protocol.ts';
 import { hostedSettings, isPerToken } from '../core/hosted/settings.ts';
 import { JOB_INPUT, type JobRecord, type Progress } from '../core/job.ts';
 import { OrderFile } from '../hosted/meter/order-file.ts';
-import { accountPrefix, keptOrders, liveOrders } from '../hosted/meter/store.ts';
+import { accountPrefix, indexOrder, keptOrders, liveOrders, withOrdersLock } from '../hosted/meter/store.ts';
 import { Job } from '../jobs/job.ts';
 import { acceptJob, createJob, isAccepted } from '../jobs/registry.ts';
 import { randomHex } from '../system/digest.ts';
 import { writeWhole } from '../system/files.ts';
-import { withLock } from '../system/lock.ts';
 import type { CustomerContext } from './hosted-service.ts';
 import { attachJob } from './jobs.ts';
 import { accessOf } from './new-job.ts';
@@ -44,11 +42,17 @@ function requireRoom({ env, host, customer }: CustomerContext, prefix: string, k
   if (liveOrders(host.home, prefix).filter(({ isAnswered }) => !isAnswered).length >= atOnce)
     deny('rate_limited', { message: `The account may have ${atOnce} under way at once.` });
   const most = runsPerAccount.read(env);
-  if (kept.length >= most && kept.filter((file) => !file.isAnswered || file.isBought).length >= most)
+  const counts = (file: OrderFile): boolean => isAccepted(file.job) && (!file.isAnswered || file.isBought);
+  if (kept.length >= most && kept.filter(counts).length >= most)
     deny('rate_limited', { message: `The account has ${most} recent debates, which is the most.`, retryAfter: 600 });
 }
 
-function open(context: CustomerContext, id: string, { order: given, papers }: Draft, earlier: OrderFile[]): OrderFile {
+function open(
+  context: CustomerContext,
+  id: string,
+  { tag, order: given, papers }: Draft,
+  earlier: OrderFile[],
+): OrderFile {
   const { env, host, customer } = context;
   const order: Order = {
     account: customer.account,
@@ -73,17 +77,20 @@ function open(context: CustomerContext, id: string, { order: given, papers }: Dr
     mostSeconds: hostedSettings.outboxAge.read(env),
   };
   job.writeJson(JOB_INPUT, { job: job.id, outbox } satisfies OrderInput);
+  indexOrder(job, accountPrefix(host.home, order.account));
+  // A web run is looked for before its account is known.
+  if (tag && order.via === 'web') indexOrder(job, tag);
   acceptJob(job);
   return new OrderFile(job);
 }
 
-/** Starts an order's workflow, unless it repeats an earlier order or breaks a limit. Orders are judged one at a time. */
+/** Starts an order's workflow, unless it repeats an earlier order or breaks a limit. */
 export async function placeOrder(context: CustomerContext, draft: Draft, onPlaced?: (file: OrderFile) => void) {
   const { host, customer } = context;
   const session = await context.session();
   const prefix = accountPrefix(host.home, customer.account);
   const id = prefix + (draft.tag ?? randomHex(24));
-  const placed = await withLock(join(host.home, 'callers', 'orders-lock'), () => {
+  const placed = await withOrdersLock(host.home, () => {
     const kept = keptOrders(host.home, prefix);
     const earlier = kept.filter(({ job }) => job.id.startsWith(id) && isAccepted(job));
     const repeated = draft.repeatOf?.(earlier);

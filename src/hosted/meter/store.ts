@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Delivery } from '../../core/hosted/order.ts';
 import { accessFolder, Job } from '../../jobs/job.ts';
@@ -6,8 +6,9 @@ import { isAccepted } from '../../jobs/registry.ts';
 import { footprintOf } from '../../operations/footprint.ts';
 import { removeJob } from '../../operations/old-jobs.ts';
 import { canonical, sha256 } from '../../system/digest.ts';
-import { namesIn } from '../../system/files.ts';
+import { namesIn, writeWhole } from '../../system/files.ts';
 import { lastingRandom } from '../../system/home.ts';
+import { withLock } from '../../system/lock.ts';
 import { emptyTrash } from '../../system/trash.ts';
 import { OrderFile } from './order-file.ts';
 
@@ -30,9 +31,29 @@ export const keyTag = (home: string, account: string, key: string): string => ta
 
 const fileOf = (home: string, id: string): OrderFile => new OrderFile(new Job(home, id));
 
-/** The orders that are kept, or those with `part` in their id. */
-export const keptOrders = (home: string, part = PREFIX): OrderFile[] =>
-  namesIn(join(home, 'jobs')).flatMap((id) => (id.startsWith(PREFIX) && id.includes(part) ? [fileOf(home, id)] : []));
+/** Orders are judged, made and indexed one at a time. */
+export const withOrdersLock = <Result>(home: string, work: () => Result): Promise<Result> =>
+  withLock(join(home, 'callers', 'orders-lock'), work);
+
+const indexOf = (home: string): string => join(home, 'callers', 'orders');
+
+/** The parts of an id are digests, so their first two digits spread the orders evenly. */
+const drawerFor = (home: string, part: string): string => join(indexOf(home), part.replace(PREFIX, '').slice(0, 2));
+
+/** Lets the order be found by this part of its id, with no listing of all jobs. */
+export const indexOrder = ({ home, id }: Job, part: string): void => writeWhole(join(drawerFor(home, part), id), '');
+
+/** The orders that were indexed under `part`. Some may have been removed just now. */
+export const keptOrders = (home: string, part: string): OrderFile[] =>
+  namesIn(drawerFor(home, part)).flatMap((id) => (id.includes(part) ? [fileOf(home, id)] : []));
+
+/** `gc` removes orders too, and knows nothing of the index. */
+function pruneIndex(home: string, kept: Set<string>): void {
+  for (const drawer of namesIn(indexOf(home)).map((name) => join(indexOf(home), name))) {
+    for (const id of namesIn(drawer))
+      if (!kept.has(id) && !existsSync(new Job(home, id).path())) rmSync(join(drawer, id), { force: true });
+  }
+}
 
 const unended = (home: string, prefix: string): OrderFile[] =>
   namesIn(accessFolder(home)).flatMap((name) =>
@@ -85,7 +106,8 @@ export class Shelf {
     const known = this.#sizes;
     this.#sizes = new Map();
     let removed = false;
-    for (const file of keptOrders(this.home)) {
+    const ids = namesIn(join(this.home, 'jobs')).filter((id) => id.startsWith(PREFIX));
+    for (const file of ids.map((id) => fileOf(this.home, id))) {
       const before = known.get(file.job.id);
       // Looked at anew before it goes, since a key's next order gets the id of one that has been collected.
       const size = before && !isDue(before) ? before : measure(file);
@@ -97,6 +119,7 @@ export class Shelf {
     const sizes = [...this.#sizes.values()];
     this.bytes = sizes.reduce((total, { bytes }) => total + bytes, 0);
     this.debates = sizes.filter(({ isBought }) => isBought).length;
+    if (ttlMs !== undefined) await withOrdersLock(this.home, () => pruneIndex(this.home, new Set(this.#sizes.keys())));
     if (removed) await emptyTrash(this.home);
   }
 }
