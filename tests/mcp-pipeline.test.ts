@@ -328,6 +328,8 @@ test('no tool leaves the allowed repositories, and no artifact leaves its run', 
   // Editors also send bare paths, and folders that are on no disk.
   const roots = [{ uri: allowed.path }, { uri: `vscode-vfs://github${other.path}` }];
   const { call, refusal, client } = await openOn(allowed, { env, cwd: other.path, roots });
+  // As just after "git init" and "e3d-pilot init".
+  listed.git('update-ref', '-d', 'HEAD');
   expect((await call('e3d_ideas_list', { repo: listed.path })).total).toBe(0);
 
   const sample = ({ type, enum: choices }) => choices?.[0] ?? (type === 'string' ? 'x' : 1);

@@ -27,7 +27,7 @@ function configIn(text: string): OptionalConfig {
 }
 
 const isCommitted = async ({ git }: Repository): Promise<boolean> =>
-  Boolean(await ask(git, ['ls-tree', '--name-only', 'HEAD', '--', NAME]));
+  Boolean(await ask(git, ['rev-parse', '--quiet', '--verify', `HEAD:${NAME}`]));
 
 async function committedIn(repository: Repository): Promise<OptionalConfig> {
   return configIn((await isCommitted(repository)) ? await repository.git(['cat-file', 'blob', `HEAD:${NAME}`]) : '{}');

@@ -67,7 +67,7 @@ function statusOf({ progress, ...state }: DebateState): z.input<typeof statusSha
   };
 }
 
-export function shownTranscript(whole: string | undefined): { transcript?: string; truncated: boolean } {
+function shownTranscript(whole: string | undefined): { transcript?: string; truncated: boolean } {
   const truncated = whole !== undefined && whole.length > TRANSCRIPT_CHARS;
   return {
     truncated,
