@@ -40,7 +40,7 @@ function pausedJob(subject: FleetCase): Job {
 }
 
 /** Lets the fleet's job go on from where its members stand. It resumes none of them. */
-function goOn(subject: FleetCase): Promise<DecisionResult> {
+export function goOn(subject: FleetCase): Promise<DecisionResult> {
   const { context } = subject;
   const job = pausedJob(subject);
   return withLock(job.path('lock'), async () => {

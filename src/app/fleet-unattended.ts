@@ -13,7 +13,7 @@ import type { Context } from './context.ts';
 import { atPart, type FleetCase, fleetFor, inFleetWords, withFleetCase } from './fleet-case.ts';
 import { type FleetDecisionOptions, startTargets } from './fleet-ideas.ts';
 import { startMerge } from './fleet-merge.ts';
-import { resumeFleetIdea, waitingMembers } from './fleet-resume.ts';
+import { goOn, resumeFleetIdea, waitingMembers } from './fleet-resume.ts';
 import { summarizeIdeas } from './ideas.ts';
 import { redact } from './new-job.ts';
 import type { RepoOption } from './repository.ts';
@@ -62,11 +62,14 @@ export function implementFleetApproved(
       return `It waits for you: e3d-pilot ideas resume ${subject.idea.idea_id}`;
     return whyUnsigned(subject) ?? (first && whyNoRoom(context, first.part.root));
   }
-  function start(subject: FleetCase): Promise<{ job_id?: string }> {
-    const { fleet, idea, actor } = subject;
-    return hasPausedRun(subject)
+  async function start(subject: FleetCase): Promise<{ job_id?: string }> {
+    const { fleet, idea, actor, gate } = subject;
+    if (!hasPausedRun(subject)) return startTargets(subject, { ...options, id: idea.idea_id });
+    // A target that a person resumed by itself may have stopped for them again just now.
+    const [first] = await waitingMembers(subject);
+    return first && waitsForRoom(gate.home, first.member)
       ? resumeFleetIdea(context, { fleet: fleet.file, id: idea.idea_id, actor })
-      : startTargets(subject, { ...options, id: idea.idea_id });
+      : goOn(subject);
   }
   return forEachOfFleet(context, options, (idea) => isDue(idea) || idea.status === 'implementing', whyNot, start);
 }
