@@ -60,6 +60,9 @@ describe("the original tool's ledger", () => {
     const story = [['pr_adopted', adopted], ['changes_requested'], ['changes_requested']];
     appendFileSync(repo.ledger, story.map((step) => eventLine('idea-8decb1a4a9dd', ...step)).join(''));
     expect(await query('reversals')).toMatchObject([{ changes_requested_count: 2, final_status: 'changes_requested' }]);
+    const unexplained = ['implementation_started', 'implementation_failed'];
+    appendFileSync(repo.ledger, unexplained.map((event) => eventLine('idea-8decb1a4a9dd', event)).join(''));
+    expect((await repo.pilot(['provenance', 'query', 'failures'])).stdout).toContain('no reason was recorded');
     expect((await repo.pilot(['provenance', 'query', 'lineage'])).stdout).toMatch(
       /8dec\w+ +shipped_externally +no +yes/,
     );

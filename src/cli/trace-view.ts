@@ -62,11 +62,11 @@ const commitLine = ({ repo, commit, pr, merged }: LedgerTrace['produced'][0]): s
   listed(`${repo === '.' ? '' : `${repo}@`}${shortSha(commit)}`, merged && 'the merge', pr !== null && String(pr));
 
 const failureLine = ({ timestamp, stage, reason }: NonNullable<LedgerTrace['failure']>[0]): string =>
-  `${timestamp} ${stage ? `${stage}: ` : ''}${oneLine(String(reason), 200)}`;
+  `${timestamp} ${stage ? `${stage}: ` : ''}${oneLine(String(reason ?? 'no reason was recorded'), 200)}`;
 
 function runBranch(run: Trace['runs'][0]): Branch {
   const failed = run.checks.filter(({ passed }) => !passed);
-  const objections = run.negotiation.flatMap((turn) => objectionsOf(turn).map(() => turn));
+  const objections = run.negotiation.flatMap(objectionsOf);
   const rounds = run.negotiation.at(-1)?.round ?? 0;
   return node(
     listed(run.run_id, run.state, run.usage && spentText(run.usage)),
