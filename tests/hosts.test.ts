@@ -9,6 +9,8 @@ import { task, WRITE } from './support/autopilot.ts';
 import { useClusters } from './support/cluster.ts';
 import { IDEATING } from './support/fleet.ts';
 import { SMALL } from './support/ideas.ts';
+import { listen, never } from './support/listener.ts';
+import { ANSWER } from './support/mock-models.ts';
 import { DEFAULT_STAGES, gate, position } from './support/script.ts';
 import { BUCKET_SECRET, startBucket } from './support/seaweed.ts';
 import { everythingIn, expectRefusal, read, write } from './support/world.ts';
@@ -35,19 +37,28 @@ test.concurrent('a host with no model holds a debate, and a killed or stopped wo
   const north = cluster.host('north', { a, b: held('b'), e: stuck }, { NORTH_API_KEY: key, E3D_PILOT_STORE: mount });
   const south = cluster.host('south', { a, b: {}, c: held('drain'), d: held('cancel'), e: after, mine: {} });
   const laptop = cluster.host('laptop');
+  const chunk = { choices: [{ index: 0, delta: { content: ANSWER }, finish_reason: 'stop' }] };
+  const api = await listen(() => ({
+    headers: { 'content-type': 'text/event-stream' },
+    body: `data: ${JSON.stringify(chunk)}\n\n`,
+  }));
+  context.onTestFinished(api.close);
+  api.onNext(/^POST/, never);
+  write(join(north.home, 'config.json'), JSON.stringify({ endpoints: { h: { base_url: api.url, model: 'm' } } }));
   const inTransit = (ending = '') =>
     readdirSync(join(cluster.store, 'e3d-store/calls')).filter(
       (name) => !name.startsWith('draft') && name.endsWith(ending),
     );
 
   await Promise.all([north.worker(), laptop.json(['engine', 'start'])]);
-  const { job_id } = await laptop.json(debate('a,b,e', '--detach'), { env: { E3D_PILOT_HOST_WAIT: '15' } });
+  const { job_id } = await laptop.json(debate('a,b,e,h', '--detach'), { env: { E3D_PILOT_HOST_WAIT: '10' } });
   await cluster.started('b@north debate 1', 'e@north debate 1');
   await expect.poll(async () => (await laptop.json(['usage'])).total.calls, SLOWLY).toBe(1);
+  await expect.poll(() => api.matching(/^POST/)).toHaveLength(1);
   await Promise.all([north.kill(), laptop.kill()]);
-  // One call ends after its worker has died. Then the host is cut off, with the other still running.
+  // A program and a request end after their worker has died. Then the host is cut off, with a third call still running.
   cluster.open('b');
-  await expect.poll(() => inTransit('.reply')).toHaveLength(1);
+  await expect.poll(() => inTransit('.reply')).toHaveLength(2);
   rmSync(mount);
   const worker = await south.worker('--providers', 'a,b,c,d,e');
   const attached = await laptop.pilot(['jobs', 'attach', job_id]);
@@ -62,7 +73,8 @@ test.concurrent('a host with no model holds a debate, and a killed or stopped wo
     'e@south debate 1',
   ]);
   // The call that was stopped may have been paid for.
-  expect((await laptop.json(['usage'])).total.calls).toBe(5);
+  expect((await laptop.json(['usage'])).total.calls).toBe(6);
+  expect(api.matching(/^POST/)).toHaveLength(2);
 
   await expect
     .poll(() => south.json(['jobs', 'list']), SLOWLY)
