@@ -2,7 +2,7 @@ import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { mcpSettings } from '../core/mcp/settings.ts';
-import { openRepository } from '../git/repository.ts';
+import { openRepository, type Repository } from '../git/repository.ts';
 import { stateFolder } from '../ledger/layout.ts';
 import { namesIn } from '../system/files.ts';
 import { expandHome } from '../system/programs.ts';
@@ -43,8 +43,8 @@ export function requireNoLinks(folder: string): void {
     throw new UserError(`${link} is a symbolic link, which tools do not follow. Replace it with what it points to.`);
 }
 
-/** The top folder of the repository that a caller names, if they may use it. Nothing is run in one that they may not. */
-export async function requireAllowed(context: Context, repo: string, folders: string[]): Promise<string> {
+/** The repository that a caller names, if they may use it. Nothing is run in one that they may not. */
+export async function requireAllowed(context: Context, repo: string, folders: string[]): Promise<Repository> {
   const allowed = await allowedRepositories(context, folders);
   const path = realPathOf(resolve(context.cwd, repo));
   if (!path || !allowed.includes(path)) {
@@ -52,8 +52,9 @@ export async function requireAllowed(context: Context, repo: string, folders: st
       `${repo} is not an allowed repository. Give the top level of one that is (${allowed.join(', ') || 'there is none'}), or have the person add it to ${mcpSettings.repos.name}.`,
     );
   }
-  if (!existsSync(join(path, '.git')) || (await openRepository(path, context.env)).root !== path)
+  const repository = existsSync(join(path, '.git')) ? await openRepository(path, context.env) : undefined;
+  if (repository?.root !== path)
     throw new UserError(`${repo} is not the top level of a git repository. Allow and name the folder that holds .git.`);
   requireNoLinks(stateFolder(path));
-  return path;
+  return repository;
 }

@@ -153,16 +153,24 @@ async function subjectOf(context: Context, repository: Repository, target: strin
   if (!path) {
     const sha = await commitOf(git, target).catch(() => undefined);
     if (sha) return { sha };
+    await requireCommits(repository);
     throw new UserError(
       `"${oneLine(target)}" is neither a file nor a commit of ${root}. Give file, file:10, file:10-20 or a commit.`,
     );
   }
-  if (!(await git(['--literal-pathspecs', 'ls-files', '--', path])))
-    throw new UserError(`${path} is not tracked by git, so it has no history. Name a committed file.`);
   if (!first) return { path };
   const lines = linesOf(repository, path, [Number(first), Number(last)]);
   const text = lines.length === 1 ? oneLine(lines[0] as string) : undefined;
   return { path, span: [Number(first), Number(first) + lines.length - 1], text };
+}
+
+/** Each git process adds to every answer's time, so the causes of a failure are looked for only after one. */
+function blameFile(repository: Repository, path: string, span?: Span): Promise<Blamed[]> {
+  return blame(repository.git, path, { span }).catch(async (error) => {
+    await requireCommits(repository);
+    if (await repository.git(['--literal-pathspecs', 'ls-files', '--', path])) throw error;
+    throw new UserError(`${path} is not tracked by git, so it has no history. Name a committed file.`);
+  });
 }
 
 async function earlierOrigin({ git }: Repository, finder: Origins, line: Blamed): Promise<Origin['earlier']> {
@@ -192,11 +200,9 @@ export async function why(context: Context, options: RepoOption & { target: stri
     throw new UserError('Name a file, a line as file:12, or a commit, in up to 1000 characters.');
   const repository = await repositoryFor(context, options);
   const { git, root } = repository;
-  const [view] = await Promise.all([readLedger(context, root), requireCommits(repository)]);
-  const finder = new Origins(repository, view, runsIn(context, root));
-
   const { sha, path, span, text } = await subjectOf(context, repository, target);
-  const lines = path ? await blame(git, path, { span }) : [];
+  const [lines, view] = await Promise.all([path ? blameFile(repository, path, span) : [], readLedger(context, root)]);
+  const finder = new Origins(repository, view, runsIn(context, root));
 
   const byCommit = groupBy(lines, (blamed) => blamed.sha);
   const commits = await readCommits(git, sha ? [sha] : [...byCommit.keys()].filter((id) => id !== undefined));

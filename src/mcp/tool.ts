@@ -89,9 +89,11 @@ export function repoTool<Input extends z.ZodRawShape, Output extends z.ZodObject
   return {
     ...unchecked,
     async run(input: { repo: string }, call) {
-      const root = await requireAllowed(call.context, input.repo, await call.folders());
-      await pinConfig(call.context, root);
-      return unchecked.run({ ...input, repo: root }, call);
+      const repository = await requireAllowed(call.context, input.repo, await call.folders());
+      const { root } = repository;
+      const context = { ...call.context, opened: new Map([[root, repository]]) };
+      await pinConfig(context, root);
+      return unchecked.run({ ...input, repo: root }, { ...call, context });
     },
   };
 }
