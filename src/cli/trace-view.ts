@@ -99,7 +99,7 @@ export function renderTrace(trace: Trace): string {
       ...debates.map(debateBranch),
       section('Decisions', decisions.map(remarkLine)),
       section(
-        'Refused signals',
+        refused.length > 10 ? `The last 10 of ${refused.length} refused signals` : 'Refused signals',
         refused.slice(-10).map(({ at, signal, actor, reason }) => `${at} ${listed(signal, actor)}: ${reason}`),
       ),
       section('Findings', trace.findings.map(remarkLine)),
