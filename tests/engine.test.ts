@@ -40,7 +40,7 @@ describe('the embedded engine', () => {
     expect([status.server_pid, status.worker_pid].filter(isAlive)).toEqual([]);
   });
 
-  test('replaces an older worker, and only an older one', async () => {
+  test('replaces an older worker unasked, and only an older one', async () => {
     const before = await world.json(['engine', 'start']);
     const file = join(world.home, 'engine/worker.json');
     const pretend = (version) =>
@@ -48,6 +48,7 @@ describe('the embedded engine', () => {
     pretend('999.0.0');
     expect(await world.json(['engine', 'start'])).toEqual(before);
     pretend('0.0.1');
+    await expect.poll(() => JSON.parse(read(file)).pid).not.toBe(before.worker_pid);
     const after = await world.json(['engine', 'start']);
     expect([after.server_pid, isAlive(before.worker_pid), isAlive(after.worker_pid)]).toEqual([
       before.server_pid,

@@ -6,7 +6,7 @@ import { readIfPresent } from '../system/files.ts';
 import { isRunning, sendSignal, waitUntil } from '../system/liveness.ts';
 import type { Engine } from './engine.ts';
 
-export type Part = 'server' | 'worker' | 'gc';
+export type Part = 'server' | 'worker' | 'gc' | 'upgrade';
 
 const LOG_BYTES = 8 * 2 ** 20;
 /** What any process needs. A daemon gets nothing else of the shell that happened to start it, and so none of its keys. */

@@ -9,6 +9,7 @@ import { startServer } from '../engine/server.ts';
 import type { Session } from '../engine/session.ts';
 import type { Exporter } from '../provenance/exporter.ts';
 import { scheduleKeeper } from './schedules.ts';
+import { yieldToNewerPackage } from './succession.ts';
 import { sweepJobs } from './sweep.ts';
 import { tidy } from './tidy.ts';
 
@@ -66,6 +67,7 @@ export async function keepHouse(
       return false;
     }
     await tidy(engine).catch(log);
+    yieldToNewerPackage(engine);
     if (!engine.address && !(await reviveServer(engine, stopping))) return false;
     serverPid = engine.server?.pid ?? serverPid;
     if ((await sweepJobs(session, log)) + (await keepSchedules()) > 0) busyAt = Date.now();
