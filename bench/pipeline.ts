@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { makeRepository } from '../scripts/scratch.ts';
 import { writeWhole } from '../src/system/files.ts';
 import { candidate, ideation, research } from '../tests/support/discovery.ts';
-import { DEFAULT_STAGES } from '../tests/support/script.ts';
+import { byStage, DEFAULT_STAGES } from '../tests/support/script.ts';
 import { type Figure, median, type Rig, sample, time } from './measure.ts';
 
 export function manyFiles(amount: number): Record<string, string> {
@@ -13,12 +13,12 @@ export function manyFiles(amount: number): Record<string, string> {
 }
 
 async function repository(rig: Rig, name: string, files: Record<string, string> = {}): Promise<string> {
-  const cases = Object.entries({
+  const stages = byStage({
     ...DEFAULT_STAGES,
     discover: research('a model'),
     ideate: ideation('candidate-1', candidate(1, 'Streaks')),
-  }).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
-  for (const provider of 'abc') rig.provider(provider, `sleep 1\ncase $E3D_PILOT_STAGE in\n${cases.join('\n')}\nesac`);
+  });
+  for (const provider of 'abc') rig.provider(provider, `sleep 1\n${stages}`);
   const repo = makeRepository(rig, join(rig.dir, name), { 'app.txt': 'one\n', Makefile: 'test:\n\ttrue\n', ...files });
   await rig.pilot(['init'], repo);
   await rig.pilot(['engine', 'start']);

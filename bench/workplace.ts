@@ -3,7 +3,7 @@ import { createContext } from '../src/app/context.ts';
 import { startDebate } from '../src/app/debate.ts';
 import { attachJob } from '../src/app/jobs.ts';
 import { candidate, ideation, research } from '../tests/support/discovery.ts';
-import { DEFAULT_STAGES, draft, phase, position, say } from '../tests/support/script.ts';
+import { byStage, DEFAULT_STAGES, draft, phase, position, say } from '../tests/support/script.ts';
 import type { Rig } from './measure.ts';
 import { largeLedger } from './records.ts';
 
@@ -38,14 +38,7 @@ function seatModels(rig: Rig, scale: number, seconds: number): void {
     scout: ':',
     plan: say(`\`\`\`json\n${JSON.stringify({ tasks: [task] })}\n\`\`\``),
   };
-  const cases = Object.entries(stages).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
-  const script = [
-    `sleep ${seconds}`,
-    say(prose(USUAL.replyWords * scale)),
-    'case $E3D_PILOT_STAGE in',
-    ...cases,
-    'esac',
-  ];
+  const script = [`sleep ${seconds}`, say(prose(USUAL.replyWords * scale)), byStage(stages)];
   for (const provider of 'abc') rig.provider(provider, script.join('\n'));
 }
 

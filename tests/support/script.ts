@@ -52,10 +52,15 @@ export const DEFAULT_STAGES = {
   review: verdict('approved'),
 };
 
+/** Runs the snippet for the call's stage. */
+export function byStage(stages) {
+  const cases = Object.entries(stages).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
+  return ['case $E3D_PILOT_STAGE in', ...cases, 'esac'].join('\n');
+}
+
 /** A provider program that logs its own calls, keeps each prompt, and then runs the snippet for the stage. */
 export function providerScript(name, stages) {
   const { check = 'exit 0', ...rest } = { ...DEFAULT_STAGES, ...stages };
-  const cases = Object.entries(rest).map(([stage, snippet]) => `${stage})\n${snippet}\n;;`);
   return `#!/bin/sh
 if [ "$E3D_PILOT_CHECK" = 1 ]; then ${check}; fi
 round=$(sed -n 's/^# Your turn: round //p' "$1")
@@ -63,8 +68,6 @@ call="${name} $E3D_PILOT_STAGE\${round:+ $round}\${E3D_PILOT_TASK:+ $E3D_PILOT_T
 cp "$1" "$SHARED/prompt $call"
 echo "start $call" >>"$SHARED/calls.log"
 trap 'echo "end $call" >>"$SHARED/calls.log"' EXIT
-case $E3D_PILOT_STAGE in
-${cases.join('\n')}
-esac
+${byStage(rest)}
 `;
 }
